@@ -1,0 +1,38 @@
+"""Test score equating: making the scores on two forms of a test interchangeable."""
+
+from evenscore.designs.cb import CB
+from evenscore.designs.eg import EG
+from evenscore.designs.neat import NEAT
+from evenscore.designs.sg import SG
+from evenscore.equating.equate import average, equate
+from evenscore.equating.result import Equating
+from evenscore.errors import DataError, EvenscoreError, EvenscoreWarning, FitError, SettingError
+from evenscore.files.reading import read_table
+from evenscore.files.saved import load
+from evenscore.inference.bootstrap import Bootstrap, bootstrap
+from evenscore.presmoothing.models import LogLinear, Search
+from evenscore.scores.ranges import ScoreRange
+from evenscore.version import __version__
+
+__all__ = [
+    "CB",
+    "EG",
+    "NEAT",
+    "SG",
+    "Bootstrap",
+    "DataError",
+    "Equating",
+    "EvenscoreError",
+    "EvenscoreWarning",
+    "FitError",
+    "LogLinear",
+    "ScoreRange",
+    "Search",
+    "SettingError",
+    "__version__",
+    "average",
+    "bootstrap",
+    "equate",
+    "load",
+    "read_table",
+]

@@ -1,0 +1,3 @@
+from evenscore.cli.main import main
+
+main()

@@ -1,0 +1,33 @@
+"""evenscore example"""
+
+from importlib.resources import files
+from pathlib import Path
+
+import click
+
+from evenscore.cli.equate import equate_command
+from evenscore.errors import SettingError
+from evenscore.files.writing import write_files
+
+_NAMES = ("new_form.csv", "old_form.csv")
+_OPTIONS = "--score total --range 0:40 --anchor anchor --anchor-range 0:12 --anchor-type internal"
+
+
+@click.command("example")
+@click.option("--copy", is_flag=True, help="Also copy the two files into the current folder.")
+@click.pass_context
+def example_command(context: click.Context, copy: bool) -> None:
+    """Equate two simulated forms that come with evenscore."""
+    paths = [str(files("evenscore") / "examples" / name) for name in _NAMES]
+    if copy:
+        contents = {name: Path(path).read_bytes() for name, path in zip(_NAMES, paths, strict=True)}
+        for name, content in contents.items():
+            if Path(name).exists() and Path(name).read_bytes() != content:
+                raise SettingError(f"{name} already exists here. Move it, or use another folder.")
+        write_files(contents)
+        paths = list(_NAMES)
+    click.echo(f"evenscore equate neat {' '.join(_NAMES)} {_OPTIONS}\n", err=True)
+    with equate_command.make_context(
+        "equate", ["neat", *paths, *_OPTIONS.split()], context
+    ) as inner:
+        equate_command.invoke(inner)

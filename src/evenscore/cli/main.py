@@ -1,0 +1,44 @@
+"""The entry point, and what every subcommand does with errors and warnings."""
+
+import warnings
+from typing import Any
+
+import click
+
+from evenscore.cli.equate import equate_command
+from evenscore.cli.example import example_command
+from evenscore.errors import EvenscoreError, EvenscoreWarning
+from evenscore.report.layout import printable
+from evenscore.version import __version__
+
+
+class _Refusal(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", EvenscoreWarning)
+            warnings.showwarning = _show_warning
+            try:
+                return super().invoke(ctx)
+            except EvenscoreError as error:
+                raise _Refusal(printable(error)) from None
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    click.echo(f"Warning: {printable(message)}", err=True)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="evenscore")
+def main() -> None:
+    """Make the scores on two forms of a test interchangeable."""
+
+
+main.add_command(equate_command)
+main.add_command(example_command)

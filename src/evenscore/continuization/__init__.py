@@ -1,0 +1,1 @@
+"""Making a discrete score distribution continuous: kernels, bandwidths, ranks and moments."""

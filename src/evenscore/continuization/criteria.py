@@ -1,0 +1,105 @@
+"""What every bandwidth selector is given and returns, and the least-squares ones' common core."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from evenscore.arrays import Array
+from evenscore.continuization.density import Density
+from evenscore.continuization.minimise import Criterion, minimise
+from evenscore.continuization.smooth import Smoother
+from evenscore.scores.distributions import Distribution
+
+# Bandwidth ratios for central differences. The criteria are smooth on this scale.
+STENCIL = np.array([1 - 1e-3, 1, 1 + 1e-3])
+# Under this variance, in steps, the stretch can put the minimum anywhere.
+_NARROW = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A batch of distributions to smooth. `size` is the number of examinees behind each.
+
+    `halves(member)` splits that member's examinees many times. It returns the distributions of the
+    first halves, presmoothed as the whole was, and of the second halves as observed.
+    """
+
+    distribution: Distribution
+    smoother: Smoother
+    size: Callable[[], Array]
+    halves: Callable[[int], tuple[Array, Array]]
+
+    @property
+    def widest(self) -> float:
+        """Beyond this bandwidth, equating is linear for every purpose."""
+        return float(4.0 * self.distribution.range.size / self.smoother.kernel.variance**0.5)
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """Bandwidths in steps, and their derivatives, of (batch, scores), when they are asked for.
+
+    `derivative` is by the presmoothed probabilities, and `observed_derivative` by the observed ones.
+    """
+
+    bandwidth: Array
+    derivative: Callable[[], Array] | None = None
+    observed_derivative: Callable[[], Array] | None = None
+
+
+@lru_cache(maxsize=64)
+def geometric_grid(low: float, high: float, count: int) -> Array:
+    return np.geomspace(low, high, count)
+
+
+def global_minimum(criterion: Criterion, task: Task, span: tuple[float, float]) -> Array:
+    """Look within `span` first, and everywhere if that may not hold the minimum."""
+    members = np.arange(len(task.distribution.mean))
+    is_smooth = task.smoother.kernel.is_smooth
+    count = round(np.log(span[1] / span[0]) * (10 if is_smooth else 30)) + 1
+    found = minimise(criterion, geometric_grid(*span, count), members)
+    doubtful = (found < span[0] * 1.01) | (found > span[1] * 0.99)
+    doubtful |= task.distribution.variance < _NARROW
+    if doubtful.any():
+        grid = geometric_grid(span[0] / 8, max(task.widest, span[1]), 100 if is_smooth else 300)
+        found[doubtful] = minimise(criterion, grid, members[doubtful])
+    return found
+
+
+def implicit_derivative(values: Array, gradients: Array, bandwidth: Array) -> Array:
+    """How a minimum moves with the probabilities, from a criterion on `STENCIL` around it.
+
+    One that sits at an end of the search, on a corner or on flat ground stays where it is.
+    """
+    rise, curvature = values[:, 2] - values[:, 0], values[:, 0] - 2 * values[:, 1] + values[:, 2]
+    settled = (np.abs(rise) < 0.2 * curvature) & (curvature > 1e-13 * np.abs(values[:, 1]))
+    factor = bandwidth * (STENCIL[2] - 1) / (2 * np.where(settled, curvature, np.inf))
+    return np.asarray((gradients[:, 0] - gradients[:, 2]) * factor[:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class SquaredError:
+    """The squared distance of a density from the score probabilities."""
+
+    task: Task
+    density: Density
+    span: tuple[float, float]
+
+    def __call__(self, bandwidths: Array, members: Array) -> Array:
+        misses = self.density.at(bandwidths, members)
+        misses -= self.task.distribution.probabilities[members, None, :]
+        return np.asarray(np.einsum("bhj,bhj->bh", misses, misses))
+
+    def minimum(self) -> Choice:
+        bandwidth = global_minimum(self, self.task, self.span)
+
+        def derivative() -> Array:
+            around = bandwidth[:, None] * STENCIL
+            misses = self.density.at(around) - self.task.distribution.probabilities[:, None, :]
+            by_mass, by_moment = self.density.pull_back(around, misses)
+            gradients = 2 * (by_mass + by_moment - misses)
+            return implicit_derivative((misses**2).sum(axis=2), gradients, bandwidth)
+
+        return Choice(bandwidth, derivative)

@@ -1,0 +1,38 @@
+"""Standard scores, the continuization behind linear and mean equating."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evenscore.arrays import Array
+from evenscore.continuization.protocol import Rank, Slopes
+from evenscore.scores.ranges import ScoreRange
+
+
+@dataclass(frozen=True, eq=False)
+class StandardScores:
+    """Its parameters are the mean and the variance, in steps, as (batch, 2).
+
+    Without `uses_spread`, the rank is the distance from the mean in score points.
+    """
+
+    range: ScoreRange
+    moments: Array
+    uses_spread: bool
+
+    @property
+    def _unit(self) -> Array:
+        spread = np.sqrt(self.moments[:, 1:])
+        return spread if self.uses_spread else np.full_like(spread, 1 / self.range.step)
+
+    def rank(self, positions: Array) -> Rank:
+        scores = (positions - self.moments[:, :1]) / self._unit
+        return Rank(scores, np.zeros(scores.shape, bool))
+
+    def quantile(self, rank: Rank) -> Array:
+        return np.asarray(self.moments[:, :1] + rank.value * self._unit)
+
+    def slopes(self, positions: Array, rank: Rank) -> Slopes:
+        by_score = np.broadcast_to(1 / self._unit, rank.value.shape)
+        by_variance = -rank.value / (2 * self.moments[:, 1:]) * self.uses_spread
+        return Slopes(by_score, np.stack([-by_score, by_variance], axis=1))

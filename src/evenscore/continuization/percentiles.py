@@ -1,0 +1,62 @@
+"""Percentile ranks: each score's share is spread evenly over half a step on either side."""
+
+from functools import cached_property
+
+import numpy as np
+
+from evenscore.arrays import Array
+from evenscore.continuization.protocol import Rank, Slopes
+from evenscore.continuization.tails import TIE, Tails
+from evenscore.scores.distributions import Distribution
+from evenscore.scores.ranges import ScoreRange
+
+
+class PercentileRanks:
+    """Its parameters are the score probabilities."""
+
+    def __init__(self, distribution: Distribution) -> None:
+        self.distribution = distribution
+
+    @property
+    def range(self) -> ScoreRange:
+        return self.distribution.range
+
+    @cached_property
+    def _tails(self) -> Tails:
+        return Tails(self.distribution.probabilities)
+
+    def rank(self, positions: Array) -> Rank:
+        tails = self._tails
+        from_top = positions > self.distribution.mean[:, None]
+        edges = np.clip(tails.mirrored(positions, from_top) + 0.5, 0, tails.size)
+        rows, cells = tails.rows(from_top), np.minimum(edges.astype(np.intp), tails.size - 1)
+        shares = tails.below[rows, cells] + (edges - cells) * tails.shares[rows, cells]
+        return Rank(shares, from_top)
+
+    def quantile(self, rank: Rank) -> Array:
+        tails = self._tails
+        points = tails.percentiles(tails.rows(rank.from_top), rank.value)
+        points[rank.value <= 0] = -0.5
+        points[rank.value >= 1 - TIE] = tails.size - 0.5
+        return tails.mirrored(points, rank.from_top)
+
+    def slopes(self, positions: Array, rank: Rank) -> Slopes:
+        cells = self.range.positions[:, None]
+        under = np.clip(positions[:, None, :] + 0.5 - cells, 0, 1)
+        return Slopes(self._density(positions), under - rank.from_top[:, None, :])
+
+    def _density(self, positions: Array) -> Array:
+        """On an edge, the mean of both sides. In a gap, the secant between the scores around it."""
+        shares = self.distribution.probabilities
+        size, cells = self.range.size, self.range.positions.astype(np.intp)
+        if not shares.all():
+            before = np.maximum.accumulate(np.where(shares > 0, cells, 0), axis=1)
+            after = np.minimum.accumulate(np.where(shares > 0, cells, size - 1)[:, ::-1], axis=1)
+            ends = (np.take_along_axis(shares, end, axis=1) for end in (before, after[:, ::-1]))
+            shares = sum(ends, np.zeros(1)) / 2 / np.maximum(after[:, ::-1] - before, 1)
+        members = np.arange(len(shares))[:, None]
+        left, right = (
+            shares[members, np.clip(positions + 0.5 + nudge, 0, size - 1).astype(np.intp)]
+            for nudge in (-1e-9, 1e-9)
+        )
+        return np.asarray((left + right) / 2)

@@ -1,0 +1,72 @@
+"""Bandwidths by a rule of thumb, by double smoothing, and by leaving out each score in turn."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from evenscore.arrays import Array
+from evenscore.continuization.criteria import (
+    STENCIL,
+    Choice,
+    SquaredError,
+    Task,
+    global_minimum,
+    implicit_derivative,
+)
+from evenscore.continuization.density import Density
+from evenscore.continuization.kernels import KERNELS
+from evenscore.continuization.smooth import Smoother
+
+
+def rule_of_thumb(task: Task) -> Choice:
+    """Andersson and von Davier (2014): Silverman's 0.9 sd n^(-1/5), after the kernel's shrinkage."""
+    distribution = task.distribution
+    variance = distribution.variance / task.smoother.kernel.variance
+    bandwidth = 9 * np.sqrt(variance / (100 * task.size() ** 0.4 - 81))
+    by_variance = bandwidth / (2 * distribution.variance)
+    return Choice(bandwidth, lambda: by_variance[:, None] * distribution.deviations**2)
+
+
+def leave_one_out(task: Task) -> Choice:
+    """Predict each score's probability from those of all the other scores."""
+    density = Density(task.distribution, task.smoother, leave_out=True)
+    return SquaredError(
+        task, density, (task.smoother.kernel.penalty_span[1], task.widest)
+    ).minimum()
+
+
+def double_smoothing(task: Task) -> Choice:
+    """Haggstrom and Wiberg (2014): smooth a very smooth pilot estimate again.
+
+    The result should match the probabilities at the scores, and the pilot halfway between them.
+    """
+    distribution = task.distribution
+    wide = np.full((len(distribution.mean), 1), float(distribution.range.size - 1))
+    pilots = [Density(distribution, Smoother(KERNELS["gaussian"]), offset) for offset in (0, 0.5)]
+    masses, between = (pilot.at(wide)[:, 0] for pilot in pilots)
+    densities = [replace(pilot, smoother=task.smoother, masses=masses) for pilot in pilots]
+
+    def misses(bandwidths: Array, members: Array | slice) -> tuple[Array, Array]:
+        at_scores = densities[0].at(bandwidths, members) - distribution.probabilities[members, None]
+        halfway = densities[1].at(bandwidths, members) - between[members, None]
+        halfway[:, :, -1] = 0
+        return at_scores, halfway
+
+    def criterion(bandwidths: Array, members: Array | slice) -> Array:
+        return np.asarray(np.square(misses(bandwidths, members)).sum(axis=(0, 3)))
+
+    low, high = task.smoother.kernel.penalty_span
+    bandwidth = global_minimum(criterion, task, (low, 2 * high))
+
+    def derivative() -> Array:
+        around = bandwidth[:, None] * STENCIL
+        at_scores, halfway = misses(around, slice(None))
+        by_mass, by_moment = np.add(
+            densities[0].pull_back(around, at_scores), densities[1].pull_back(around, halfway)
+        )
+        wides = wide.repeat(len(STENCIL), axis=1)
+        by_pilot = np.add(pilots[0].pull_back(wides, by_mass), pilots[1].pull_back(wides, -halfway))
+        gradients = 2 * (by_moment + by_pilot.sum(axis=0) - at_scores)
+        return implicit_derivative(criterion(around, slice(None)), gradients, bandwidth)
+
+    return Choice(bandwidth, derivative)

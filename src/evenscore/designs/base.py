@@ -1,0 +1,116 @@
+"""What every design has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from evenscore.arrays import Array
+from evenscore.designs.targets import Targets
+from evenscore.options import refuse
+from evenscore.scores.influence import Influence
+from evenscore.scores.ranges import ScoreRange
+from evenscore.scores.response import Response
+from evenscore.scores.samples import Sample, left_out_note
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The settings that belong to a design. None stands for one that does not apply."""
+
+    approach: str | None = None
+    weight: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Tabulation:
+    """The tables to presmooth, as proportions of (batch, rows, columns)."""
+
+    samples: Sequence[Sample]
+    tables: Sequence[Array]
+
+    def take(self, members: Array) -> Self:
+        return replace(self, tables=[table[members] for table in self.tables])
+
+    def responses(self, influences: Sequence[Influence], tables: Sequence[Array]) -> list[Response]:
+        """The response to each sample of the design, if examinees are drawn from `tables`."""
+        return [
+            Response(influence, table, sample.size)
+            for influence, table, sample in zip(influences, tables, self.samples, strict=True)
+        ]
+
+
+class Design(ABC):
+    """Checked data for equating X, the new form, to Y, the old one."""
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    samples: tuple[Sample, ...]
+
+    @classmethod
+    def from_samples(cls, samples: Sequence[Sample]) -> Self:
+        design = cls.__new__(cls)
+        design.samples = tuple(samples)
+        return design
+
+    @property
+    def forms(self) -> tuple[Sequence[tuple[int, int]], Sequence[tuple[int, int]]]:
+        """The samples and axes that hold X's scores, and those that hold Y's."""
+        return [(0, 0)], [(1, 0)]
+
+    def range_of(self, form: int) -> ScoreRange:
+        sample, axis = self.forms[form][0]
+        return self.samples[sample].variables[axis].range
+
+    def counts_of(self, form: int) -> Array:
+        margins = [self.samples[sample].margin(axis) for sample, axis in self.forms[form]]
+        return sum(margins[1:], margins[0])
+
+    @property
+    def cells(self) -> int:
+        """The numbers that one replicate needs at a time, to size the batches."""
+        return sum(sample.counts.size for sample in self.samples)
+
+    def frequencies(self) -> Sequence[Sample]:
+        """The count tables from which `from_samples` rebuilds the design, if they are enough."""
+        return self.samples
+
+    def has_data_of(self, other: "Design") -> bool:
+        return type(self) is type(other) and all(map(Sample.equals, self.samples, other.samples))
+
+    def plan(self, method: str, **given: Any) -> Plan:
+        """Check the design's own settings, and fill in their defaults."""
+        refuse(f"to the {self.title} design", **given)
+        return Plan()
+
+    def table_count(self, plan: Plan) -> int:
+        return len(self.samples)
+
+    def check_unsmoothed(self, plan: Plan, models: Sequence[object]) -> None:
+        """Refuse data that this plan cannot equate where a sample's model is None."""
+
+    def observed(self) -> list[Array]:
+        """The data themselves, as a batch of one draw."""
+        return [sample.counts[None] for sample in self.samples]
+
+    def resample(self, rng: np.random.Generator, replicates: int) -> list[Array]:
+        return [sample.resample(rng, replicates) for sample in self.samples]
+
+    def tabulate(self, draws: Sequence[Array], plan: Plan) -> Tabulation:
+        return Tabulation(self.samples, [d / d.sum(axis=(1, 2), keepdims=True) for d in draws])
+
+    @abstractmethod
+    def targets(self, tables: Sequence[Array], plan: Plan) -> Targets:
+        """The design function."""
+
+    def diagnostics(self, plan: Plan) -> dict[str, Any]:
+        return {}
+
+    def notes(self, plan: Plan) -> list[str]:
+        return [left_out_note(sample) for sample in self.samples if sample.left_out]
+
+    def __repr__(self) -> str:
+        sizes = " and ".join(f"{sample.size:,}" for sample in self.samples)
+        return f"<{self.name}: {sizes} examinees, X {self.range_of(0)}, Y {self.range_of(1)}>"

@@ -1,0 +1,51 @@
+"""Equivalent groups."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evenscore.arrays import Array
+from evenscore.designs.base import Design, Plan
+from evenscore.designs.targets import Targets, plain_margins
+from evenscore.errors import DataError
+from evenscore.options import pair, refuse
+from evenscore.scores.columns import Source
+from evenscore.scores.ranges import range_pair
+from evenscore.scores.samples import Variable, tabulate
+
+
+class EG(Design):
+    """Two random samples from one population, one for each form.
+
+    `x` and `y` are data frames with the column `score`, or plain arrays of scores. `count` names a
+    column that says how many examinees a row stands for.
+    """
+
+    name, title = "EG", "equivalent groups"
+
+    def __init__(
+        self, x: Any, y: Any, *, score: Any = "score", score_range: Any = None, count: Any = None
+    ) -> None:
+        columns, counts = pair(score, "score"), pair(count, "count")
+        ranges = range_pair(score_range, "score_range")
+        self.samples = tuple(
+            tabulate(_source(data, form, column, counted), (Variable(column, scores),), counted)
+            for data, form, column, counted, scores in zip(
+                (x, y), "XY", columns, counts, ranges, strict=True
+            )
+        )
+
+    def targets(self, tables: Sequence[Array], plan: Plan) -> Targets:
+        return plain_margins(tables, {"x": (0, 0, self.range_of(0)), "y": (1, 0, self.range_of(1))})
+
+
+def _source(data: Any, form: str, column: str, count: str | None) -> Source:
+    name = f"the {form} sample"
+    if hasattr(data, "columns"):
+        return Source.of(data, name)
+    refuse("to a plain array of scores", count=count)
+    if np.ndim(data) != 1:
+        raise DataError(f"Expected a data frame or a flat array of scores for {name}.")
+    return Source(pd.DataFrame({column: data}), name)

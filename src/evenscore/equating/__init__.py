@@ -1,0 +1,1 @@
+"""The pipeline, its settings and its result."""

@@ -1,0 +1,71 @@
+"""Measures of a batch of equatings: the standard error and the percent relative error."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evenscore.arrays import Array
+from evenscore.designs.targets import Mixtures
+from evenscore.equating.blend import BlendedRun
+from evenscore.equating.conversions import Chain, Conversion
+from evenscore.equating.pipeline import Run
+from evenscore.scores.distributions import Distribution
+from evenscore.scores.response import Response
+
+MOMENTS = 10
+
+
+def respond(
+    run: Run | BlendedRun, conversion: Conversion, scores: Array | None = None
+) -> tuple[Array, list[Response]]:
+    """Scores converted by a run's function or its inverse, and how each sample moves them."""
+    derivative = conversion.differentiate(
+        (conversion.source.scores if scores is None else scores)[None]
+    )
+    return derivative.values, run.responses(derivative.by_target)
+
+
+def equated_with_errors(run: Run | BlendedRun, conversion: Conversion) -> tuple[Array, Array]:
+    values, responses = respond(run, conversion)
+    return values, standard_errors(responses, values, conversion)
+
+
+def standard_errors(responses: Sequence[Response], values: Array, conversion: Conversion) -> Array:
+    """The SEE. In a gap of the old form the delta method has no bound, so the range is one."""
+    variance = sum((response.variance() for response in responses), np.zeros(values.shape))
+    return np.asarray(np.minimum(np.sqrt(variance), conversion.target.span))
+
+
+def percent_relative_errors(run: Run | BlendedRun, conversion: Conversion, inverted: bool) -> Array:
+    """How far each moment of the equated scores misses the old form's, as (batch, moments).
+
+    A chain's two links are compounded. It is NaN where no distribution or a zero moment is at hand.
+    """
+    if isinstance(run, BlendedRun) or not isinstance(run.targets, Mixtures):
+        return np.full((1, MOMENTS), np.nan)
+    distributions = run.targets.distributions
+    if len(distributions) == 2:
+        start, end = ("y", "x") if inverted else ("x", "y")
+        ratio = _moment_ratios(conversion, distributions[start], distributions[end])
+    elif isinstance(conversion, Chain):
+        first, second = (
+            _moment_ratios(
+                Chain({n: conversion.forms[n] for n in link}), *map(distributions.__getitem__, link)
+            )
+            for link in conversion.links
+        )
+        ratio = first * second
+    else:
+        return np.full((1, MOMENTS), np.nan)
+    return np.asarray(100 * (ratio - 1))
+
+
+def _moment_ratios(conversion: Conversion, start: Distribution, end: Distribution) -> Array:
+    powers = np.arange(1, MOMENTS + 1)
+    equated = conversion(start.range.scores[None])[:, :, None] ** powers
+    old = end.range.scores[:, None] ** powers
+    moments = end.probabilities @ old
+    is_zero = np.abs(moments) <= 1e-9 * (end.probabilities @ np.abs(old))
+    return np.asarray(
+        (start.probabilities[:, None] @ equated)[:, 0] / np.where(is_zero, np.nan, moments)
+    )

@@ -1,0 +1,112 @@
+"""Giving each target distribution its kernel and bandwidth."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evenscore.arrays import Array, chunks
+from evenscore.continuization.criteria import Choice, Task
+from evenscore.continuization.kernels import KERNELS
+from evenscore.continuization.selectors import SELECTORS
+from evenscore.continuization.smooth import KernelCdf, Smoother
+from evenscore.designs.base import Tabulation
+from evenscore.designs.targets import Margin, Mixtures
+from evenscore.equating.settings import Settings
+from evenscore.errors import SettingError, require
+from evenscore.presmoothing.smoothers import Smoothed
+
+SPLITS = 1000
+_MOST_TO_SPLIT = 10**9
+_SPLIT_CELLS = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Stages:
+    """The pipeline as far as the design function."""
+
+    settings: Settings
+    tabulation: Tabulation
+    smoothed: Sequence[Smoothed]
+
+    def take(self, members: Array) -> "Stages":
+        smoothed = [fit.take(members) for fit in self.smoothed]
+        return Stages(self.settings, self.tabulation.take(members), smoothed)
+
+
+def smooth_targets(
+    stages: Stages, targets: Mixtures
+) -> tuple[dict[str, KernelCdf], dict[str, Choice]]:
+    """An anchor follows the settings of the form that it was taken with, step for step."""
+    settings = stages.settings
+    assert settings.kernel is not None and settings.bandwidth is not None
+    forms, choices = {}, {}
+    for name, distribution in targets.distributions.items():
+        form = "xy".index(name[-1])
+        bandwidth, kernel = settings.bandwidth[form], KERNELS[settings.kernel[form]]
+        if isinstance(bandwidth, str):
+            smoother = Smoother(kernel, SELECTORS[bandwidth].scaled)
+            examinees = _Examinees(stages, targets.margins[name])
+            task = Task(distribution, smoother, examinees.size, examinees.halves)
+            choices[name] = SELECTORS[bandwidth].choose(task)
+        else:
+            smoother = Smoother(kernel)
+            steps = bandwidth / targets.ranges[name[-1]].step
+            choices[name] = Choice(np.full(len(distribution.mean), steps))
+        forms[name] = KernelCdf(distribution, smoother, choices[name].bandwidth)
+    return forms, choices
+
+
+@dataclass(frozen=True, eq=False)
+class _Examinees:
+    """Those behind one target distribution, with the weights that the design gives them."""
+
+    stages: Stages
+    margins: Sequence[Margin]
+
+    def size(self) -> Array:
+        """The number of equally weighted examinees who would give the same precision (Kish)."""
+        tabulation = self.stages.tabulation
+        squares = [
+            replace(margin, weights=margin.weights**2)
+            .of(tabulation.tables[margin.sample])
+            .sum(axis=1)
+            / tabulation.samples[margin.sample].size
+            for margin in self.margins
+        ]
+        return np.asarray(1 / np.sum(squares, axis=0))
+
+    def halves(self, member: int) -> tuple[Array, Array]:
+        first, second = np.sum([self._split(margin, member) for margin in self.margins], axis=0)
+        usable = ((first > 0).sum(axis=1) > 1) & second.any(axis=1)
+        require(
+            (np.arange(len(self.stages.tabulation.tables[0])) != member) | (usable.mean() > 0.5),
+            "There are too few examinees to cross-validate a bandwidth. Use the bandwidth 'penalty'.",
+        )
+        first, second = first[usable], second[usable]
+        return first / first.sum(axis=1, keepdims=True), second / second.sum(axis=1, keepdims=True)
+
+    def _split(self, margin: Margin, member: int) -> tuple[Array, Array]:
+        tabulation, index = self.stages.tabulation, margin.sample
+        counts = tabulation.tables[index][member] * tabulation.samples[index].size
+        whole = np.ceil(counts - 1e-6).astype(np.int64)
+        if whole.sum() >= _MOST_TO_SPLIT:
+            raise SettingError(f"Cross-validation splits fewer than {_MOST_TO_SPLIT:,} examinees.")
+        margin = replace(margin, weights=margin.weights[[member % len(margin.weights)]])
+        filled = np.flatnonzero(whole)
+        rng = np.random.default_rng([self.stages.settings.seed, index])
+        # Half of each cell is drawn as whole examinees, who share the cell's weight.
+        each = counts.ravel()[filled] / whole.ravel()[filled]
+        halves = []
+        for part in chunks(SPLITS, counts.size, _SPLIT_CELLS):
+            first = np.zeros((part.stop - part.start, *counts.shape))
+            first.reshape(len(first), -1)[:, filled] = each * rng.multivariate_hypergeometric(
+                whole.ravel()[filled], whole.sum() // 2, size=len(first)
+            )
+            second = np.maximum(counts - first, 0)
+            first, second = (
+                half / half.sum(axis=(1, 2), keepdims=True) for half in (first, second)
+            )
+            smoothed = self.stages.smoothed[index].repeat_on(first, member)
+            halves.append((margin.of(smoothed), margin.of(second)))
+        return np.concatenate([h[0] for h in halves]), np.concatenate([h[1] for h in halves])

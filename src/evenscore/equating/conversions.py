@@ -1,0 +1,87 @@
+"""Equating functions built from links between continuous distributions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from evenscore.arrays import Array
+from evenscore.continuization.protocol import Continuized
+from evenscore.scores.ranges import ScoreRange
+
+# In a gap the density vanishes. This share of the rank keeps the derivatives finite.
+_LEAST_HAZARD = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Derivative:
+    """Converted scores and their slope, as (batch, scores), with derivatives by each target."""
+
+    values: Array
+    slope: Array
+    by_target: dict[str, Array]
+
+
+class Conversion(Protocol):
+    """A batch of increasing functions, on arrays of (batch or 1, scores) in score points."""
+
+    @property
+    def source(self) -> ScoreRange: ...
+
+    @property
+    def target(self) -> ScoreRange: ...
+
+    def __call__(self, scores: Array) -> Array: ...
+
+    def inverse(self) -> "Conversion": ...
+
+    def differentiate(self, scores: Array) -> Derivative: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """Links each two of `forms`, in order, by equal ranks: one link, or two through an anchor."""
+
+    forms: Mapping[str, Continuized]
+
+    @property
+    def source(self) -> ScoreRange:
+        return next(iter(self.forms.values())).range
+
+    @property
+    def target(self) -> ScoreRange:
+        return list(self.forms.values())[-1].range
+
+    @property
+    def links(self) -> list[tuple[str, str]]:
+        names = list(self.forms)
+        return list(zip(names[::2], names[1::2], strict=True))
+
+    def inverse(self) -> "Chain":
+        return Chain(dict(reversed(list(self.forms.items()))))
+
+    def __call__(self, scores: Array) -> Array:
+        positions = self.source.position(scores)
+        for start, end in self.links:
+            positions = self.forms[end].quantile(self.forms[start].rank(positions))
+        return self.target.score(positions)
+
+    def differentiate(self, scores: Array) -> Derivative:
+        positions = self.source.position(scores)
+        stages = []
+        for start, end in self.links:
+            rank = self.forms[start].rank(positions)
+            before = self.forms[start].slopes(np.broadcast_to(positions, rank.value.shape), rank)
+            positions = self.forms[end].quantile(rank)
+            after = self.forms[end].slopes(positions, rank)
+            density = np.maximum(after.by_score, _LEAST_HAZARD * np.abs(rank.value) + 1e-280)
+            stages.append((start, end, before, after, density))
+        by_target = {}
+        onward = np.full(positions.shape, self.target.step)
+        for start, end, before, after, density in reversed(stages):
+            by_rank = onward / density
+            by_target[start] = before.by_parameter * by_rank[:, None]
+            by_target[end] = after.by_parameter * -by_rank[:, None]
+            onward = by_rank * before.by_score
+        return Derivative(self.target.score(positions), onward / self.source.step, by_target)

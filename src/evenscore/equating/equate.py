@@ -1,0 +1,138 @@
+"""Equating one set of data."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from evenscore.arrays import Array, Mask
+from evenscore.designs.base import Design
+from evenscore.equating.accuracy import equated_with_errors, percent_relative_errors
+from evenscore.equating.blend import BlendedRun
+from evenscore.equating.estimator import Estimator
+from evenscore.equating.pipeline import Run
+from evenscore.equating.resampling import resample
+from evenscore.equating.result import Details, Equating, Origin
+from evenscore.equating.settings import Blend, resolve
+from evenscore.equating.summary import summarise
+from evenscore.errors import DataError, FitError, SettingError
+from evenscore.options import DEFAULT_SEED, number
+from evenscore.scores.distributions import Distribution
+
+SEE_REPLICATES = 1000
+# An examinee is near a score within a step, or this many standard deviations if that is more.
+_NEAR = 0.1
+
+
+def equate(
+    data: Design,
+    *,
+    method: str = "kernel",
+    approach: str | None = None,
+    weight: Any = None,
+    presmooth: Any = "auto",
+    kernel: Any = None,
+    bandwidth: Any = None,
+    postsmooth: float | None = None,
+    seed: int = DEFAULT_SEED,
+) -> Equating:
+    """Equate X, the new form, to Y, the old one.
+
+    A setting that can differ by form takes one value, or a pair of X's and Y's. One that does not
+    apply to the design or method is refused.
+
+    Args:
+        data: An `EG`, `SG`, `CB` or `NEAT` design.
+        method: "kernel", "equipercentile", "linear", "mean", "circle-arc" or "identity".
+        approach: For NEAT: "chained", "pse", "tucker", "levine", "levine-true" or "nominal".
+        weight: For NEAT, the share of X's population in the target population. For CB, the weight
+            on each form where it was taken first.
+        presmooth: "auto", "none", a degree, a `LogLinear`, a criterion ("aic", "bic", "lrt",
+            "asee" or "pre") or a `Search`.
+        kernel: "gaussian", "logistic", "uniform" or "epanechnikov".
+        bandwidth: A number of score points, "penalty", "penalty2", "cv", "cv-unscaled",
+            "double-smoothing", "rule-of-thumb" or "leave-one-out".
+        postsmooth: For "equipercentile", Kolen's smoothing parameter S, usually from 0.01 to 1.
+        seed: For the steps that draw random numbers.
+    """
+    if not isinstance(data, Design):
+        raise DataError(
+            f"equate takes a design, such as es.EG(x, y, score_range=(0, 40)), not a "
+            f"{type(data).__name__}."
+        )
+    settings = resolve(
+        data,
+        method=method,
+        approach=approach,
+        weight=weight,
+        presmooth=presmooth,
+        kernel=kernel,
+        bandwidth=bandwidth,
+        postsmooth=postsmooth,
+        seed=seed,
+    )
+    return fit(Estimator(data, settings))
+
+
+def average(equatings: Sequence[Equating], weights: Sequence[float] | None = None) -> Equating:
+    """The weighted average of equatings of the same data. The weights are scaled to sum to one."""
+    weights = [1.0] * len(equatings) if weights is None else weights
+    if len(equatings) < 2 or len(weights) != len(equatings):
+        raise SettingError("An average needs two or more equatings, and one weight for each.")
+    weights = [number(weight, "Each weight", 0) for weight in weights]
+    if not any(weights):
+        raise SettingError("Every weight is zero. Give some equating a positive weight.")
+    estimators = [equating.origin.estimator for equating in equatings]
+    design = estimators[0].design
+    if not all(design.has_data_of(e.design) and not e.inverted for e in estimators):
+        raise SettingError(
+            "Only equatings of the same data, from X to Y, can be averaged. For the other "
+            "direction, take the inverse of the average."
+        )
+    shares = tuple(weight / sum(weights) for weight in weights)
+    blend = Blend(tuple(estimator.settings for estimator in estimators), shares)
+    return fit(Estimator(design, blend), BlendedRun([e.origin.run for e in equatings], shares))
+
+
+def fit(estimator: Estimator, run: Run | BlendedRun | None = None) -> Equating:
+    design, inverted = estimator.design, estimator.inverted
+    origin = Origin(estimator, run or estimator.run(design.observed()))
+    conversion = origin.run.conversion.inverse() if inverted else origin.run.conversion
+    if origin.run.is_differentiable:
+        equated, see = (batch[0] for batch in equated_with_errors(origin.run, conversion))
+    else:
+        equated = conversion(conversion.source.scores[None])[0]
+        see = resample(estimator, SEE_REPLICATES, estimator.settings.seed).values.std(
+            axis=0, ddof=1
+        )
+    _check_table(equated, see, conversion.target.step)
+    details = Details(
+        summary=lambda: summarise(estimator, origin.run),
+        no_data=lambda: (
+            _far_from_data(design, int(inverted), conversion.source.scores)
+            | _far_from_data(design, int(not inverted), equated)
+        ),
+        pre=lambda: percent_relative_errors(origin.run, conversion, inverted)[0],
+        frequencies=design.frequencies,
+        origin=lambda: origin,
+        inverse=cache(lambda: fit(replace(estimator, inverted=not inverted), origin.run)),
+    )
+    see_method = "analytic" if origin.run.is_differentiable else "bootstrap"
+    return Equating(conversion, equated, see, details, see_method, inverted)
+
+
+def _check_table(equated: Array, see: Array, step: float) -> None:
+    if not (np.isfinite(equated + see).all() and (equated[1:] >= equated[:-1] - 1e-6 * step).all()):
+        raise FitError(
+            "These settings give no finite, increasing table for these data. Try presmoothing with "
+            "lower degrees, or a larger bandwidth."
+        )
+
+
+def _far_from_data(design: Design, form: int, scores: Array) -> Mask:
+    counts, score_range = design.counts_of(form), design.range_of(form)
+    spread = Distribution(score_range, counts[None] / counts.sum()).variance[0] ** 0.5
+    distances = np.abs(score_range.position(scores)[:, None] - np.flatnonzero(counts))
+    return np.asarray(distances.min(axis=1) > max(1, _NEAR * spread) + 1e-9)

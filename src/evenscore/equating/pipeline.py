@@ -1,0 +1,112 @@
+"""The pipeline: counts, presmoothing, the design function, continuization and the link.
+
+Every stage works on a batch of draws, and one equating is a batch of one.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from evenscore.arrays import Array
+from evenscore.continuization.criteria import Choice
+from evenscore.continuization.moments import StandardScores
+from evenscore.continuization.percentiles import PercentileRanks
+from evenscore.designs.base import Design
+from evenscore.designs.targets import Mixtures, Parts, Targets
+from evenscore.equating.arc import CircleArc, Identity
+from evenscore.equating.bandwidths import Stages, smooth_targets
+from evenscore.equating.conversions import Chain, Conversion
+from evenscore.equating.settings import MOMENT_METHODS
+from evenscore.errors import require
+from evenscore.presmoothing.search import Searched
+from evenscore.scores.influence import Influence, total_influence
+from evenscore.scores.response import Response
+
+# In squared steps: one examinee in a hundred billion a step away from all the others.
+_LEAST_VARIANCE = 1e-11
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A batch of equatings, with what each stage found."""
+
+    stages: Stages
+    conversion: Conversion
+    targets: Targets | None = None
+    choices: Mapping[str, Choice] = field(default_factory=dict)
+    searches: Sequence[Searched | None] = ()
+
+    @property
+    def is_differentiable(self) -> bool:
+        return self.stages.settings.postsmooth is None
+
+    def responses(self, by_target: Mapping[str, Array]) -> list[Response]:
+        """Carry derivatives by the targets back to each sample."""
+        if self.targets is None:
+            return []
+        stages = self.stages
+        if stages.settings.method in MOMENT_METHODS:
+            smoothed = self.targets.pull_back_moments(by_target)
+            observed: Parts = []
+            # The observed moments up to the fourth, since a model's would assume its shape.
+            tables = stages.tabulation.tables
+        else:
+            smoothed, observed = self._pull_back(by_target)
+            tables = [fit.probabilities for fit in stages.smoothed]
+        influences = [
+            total_influence([fit.pull_back(total_influence(_of(smoothed, i))), *_of(observed, i)])
+            for i, fit in enumerate(stages.smoothed)
+        ]
+        return stages.tabulation.responses(influences, tables)
+
+    def _pull_back(self, by_target: Mapping[str, Array]) -> tuple[Parts, Parts]:
+        """Through the bandwidths and the design function, to the smoothed and observed tables."""
+        targets = self.targets
+        assert isinstance(targets, Mixtures)
+        by_share, by_observed = {}, {}
+        for name, gradient in by_target.items():
+            if choice := self.choices.get(name):
+                gradient, by_bandwidth = gradient[:, :-1], gradient[:, -1:]
+                if choice.derivative:
+                    gradient += choice.derivative()[:, :, None] * by_bandwidth
+                if choice.observed_derivative:
+                    by_observed[name] = choice.observed_derivative()[:, :, None] * by_bandwidth
+            shares = targets.distributions[name].probabilities
+            by_share[name] = gradient if shares.all() else gradient * (shares > 0)[:, :, None]
+        return targets.pull_back(by_share), targets.pull_back_at_fixed_weights(by_observed)
+
+
+def _of(parts: Parts, sample: int) -> list[Influence]:
+    return [influence for index, influence in parts if index == sample]
+
+
+def link(design: Design, stages: Stages, searches: Sequence[Searched | None] = ()) -> Run:
+    """The stages after presmoothing."""
+    method = stages.settings.method
+    if method == "identity":
+        batch = len(stages.tabulation.tables[0])
+        return Run(stages, Identity(design.range_of(0), design.range_of(1), batch))
+    targets = design.targets([fit.probabilities for fit in stages.smoothed], stages.settings.plan)
+    if isinstance(targets, Mixtures):
+        require(
+            np.min([d.variance for d in targets.distributions.values()], axis=0) > _LEAST_VARIANCE,
+            "A score distribution has no variance. Equating needs scores that differ.",
+        )
+    if method in MOMENT_METHODS:
+        uses_spread = method == "linear" or (method == "circle-arc" and len(targets.ranges) > 2)
+        line = Chain(
+            {
+                name: StandardScores(scores, targets.moments(name), uses_spread)
+                for name, scores in targets.ranges.items()
+            }
+        )
+        return Run(
+            stages, CircleArc(line) if method == "circle-arc" else line, targets, {}, searches
+        )
+    assert isinstance(targets, Mixtures)
+    if method == "equipercentile":
+        ranks = {name: PercentileRanks(d) for name, d in targets.distributions.items()}
+        return Run(stages, Chain(ranks), targets, {}, searches)
+    forms, choices = smooth_targets(stages, targets)
+    return Run(stages, Chain(forms), targets, choices, searches)

@@ -1,0 +1,146 @@
+"""One engine for every batch of replicates: seeded, chunked, on all cores, with failures counted."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from evenscore.arrays import Array, Seed, chunks
+from evenscore.equating.estimator import Estimator
+from evenscore.errors import FitError, SettingError, warn
+from evenscore.options import DEFAULT_SEED, MAX_REPLICATES, whole_number
+
+Draws = Sequence[Array]
+_CHUNK_CELLS = 700_000
+_MOST_IN_CHUNK = 250
+
+
+@dataclass(frozen=True, eq=False)
+class Replicates:
+    """A row of `values` for each replicate that worked, and the number that failed by reason."""
+
+    values: Array
+    failures: dict[str, int]
+
+    @property
+    def failed(self) -> int:
+        return sum(self.failures.values())
+
+
+def surviving(
+    statistic: Callable[[Draws], Array], draws: Draws
+) -> tuple[Array, Array, Counter[str]]:
+    """The statistic of the members for which it exists, their indices, and why the rest failed."""
+    alive = np.arange(len(draws[0]))
+    failures: Counter[str] = Counter()
+    while len(alive):
+        try:
+            return statistic(draws), alive, failures
+        except FitError as error:
+            failed = np.ones(len(alive), bool) if error.members is None else error.members
+            failures[str(error)] += int(failed.sum())
+            alive, draws = alive[~failed], [draw[~failed] for draw in draws]
+    return np.empty(0), alive, failures
+
+
+def replicate(
+    statistic: Callable[[Draws], Array],
+    draw: Callable[[np.random.Generator, int], Draws],
+    cells: int,
+    replicates: int,
+    rng: Seed,
+    progress: bool | None = None,
+) -> Replicates:
+    """Each chunk has its own stream of random numbers, so the number of cores changes nothing."""
+    replicates = whole_number(replicates, "The number of replicates", 2, MAX_REPLICATES)
+    each = max(cells, _CHUNK_CELLS // _MOST_IN_CHUNK)
+    sizes = [part.stop - part.start for part in chunks(replicates, each, _CHUNK_CELLS)]
+
+    def work(stream: np.random.Generator, size: int) -> tuple[Array, Array, Counter[str]]:
+        return surviving(statistic, draw(stream, size))
+
+    values, failures = [], Counter[str]()
+    with progress_bar("Bootstrap", replicates, progress) as advance, _threads() as pool:
+        results = pool.map(work, generator(rng).spawn(len(sizes)), sizes)
+        for size, (part, alive, failed) in zip(sizes, results, strict=True):
+            values += [part] if len(alive) else []
+            failures += failed
+            advance(size)
+    _report(failures, replicates)
+    return Replicates(np.concatenate(values), dict(failures))
+
+
+def resample(
+    estimator: Estimator, replicates: int, rng: Seed, progress: bool | None = None
+) -> Replicates:
+    design = estimator.design
+    return replicate(estimator.equated, design.resample, design.cells, replicates, rng, progress)
+
+
+def generator(rng: Seed) -> np.random.Generator:
+    try:
+        return np.random.default_rng(DEFAULT_SEED if rng is None else rng)
+    except (TypeError, ValueError):
+        raise SettingError(
+            f"rng must be a seed of 0 or more or a Generator, not {rng!r}."
+        ) from None
+
+
+def _report(failures: Counter[str], replicates: int) -> None:
+    if not failures:
+        return
+    message = failure_note(failures, replicates)
+    if replicates - failures.total() < max(2, replicates / 2):
+        raise FitError(message)
+    warn(message)
+
+
+def failure_note(failures: dict[str, int], replicates: int) -> str:
+    reason = max(failures, key=failures.__getitem__)
+    return (
+        f"{sum(failures.values()):,} of {replicates:,} bootstrap replicates failed and are left "
+        f"out. The most common reason: {reason}"
+    )
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def _threads() -> Iterator[ThreadPoolExecutor]:
+    """NumPy frees the interpreter while it works. The linear algebra's own threads only compete."""
+    pool = ThreadPoolExecutor(min(core_count(), 8))
+    try:
+        with _blas().limit(limits=1):
+            yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def progress_bar(label: str, total: int, show: bool | None) -> Iterator[Callable[[int], None]]:
+    """On standard error, by default only if that is a terminal."""
+    if not (sys.stderr.isatty() if show is None else show):
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=show is None) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda done: bar.advance(task, done)

@@ -1,0 +1,162 @@
+"""The result of an equating."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evenscore.arrays import Array, Mask
+from evenscore.equating.blend import BlendedRun
+from evenscore.equating.conversions import Conversion
+from evenscore.equating.estimator import Estimator
+from evenscore.equating.pipeline import Run
+from evenscore.equating.summary import Summary
+from evenscore.errors import DataError
+from evenscore.options import some_of
+from evenscore.scores.samples import Sample
+
+Z_95 = 1.959963984540054
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """The data and settings behind a result, and what the pipeline found in them."""
+
+    estimator: Estimator
+    run: Run | BlendedRun
+
+
+@dataclass(frozen=True, eq=False)
+class Details:
+    """The parts of a result that are worked out, or read from a file, when first asked for."""
+
+    summary: Callable[[], Summary]
+    no_data: Callable[[], Mask]
+    pre: Callable[[], Array]
+    frequencies: Callable[[], Sequence[Sample]]
+    origin: Callable[[], Origin]
+    inverse: Callable[[], "Equating"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Equating:
+    """An equating function with its standard errors. Call it to convert scores.
+
+    `equated` and `see` have an entry for each of `scores`. `see_method` says whether the standard
+    errors are "analytic" or come from the "bootstrap".
+    """
+
+    conversion: Conversion
+    equated: Array
+    see: Array
+    details: Details
+    see_method: str = "analytic"
+    inverted: bool = False
+    bootstrap: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def scores(self) -> Array:
+        return self.conversion.source.scores
+
+    @property
+    def lower(self) -> Array:
+        return self.equated - Z_95 * self.see
+
+    @property
+    def upper(self) -> Array:
+        return self.equated + Z_95 * self.see
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each score. `no_data` marks those with no examinee near, on either form."""
+        return pd.DataFrame(self.columns())
+
+    def columns(self) -> dict[str, Array]:
+        names = ("equated", "see", "lower", "upper")
+        columns = {"score": self.scores, **{name: getattr(self, name) for name in names}}
+        if "see" in self.bootstrap:
+            columns["see_bootstrap"] = self.bootstrap["see"]
+        return {**columns, "no_data": self.details.no_data()}
+
+    @cached_property
+    def summary(self) -> Summary:
+        return self.details.summary()
+
+    @cached_property
+    def origin(self) -> Origin:
+        return self.details.origin()
+
+    @cached_property
+    def pre(self) -> Array:
+        """The percent relative error of moments 1 to 10; NaN where it is undefined."""
+        return self.details.pre()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.summary.settings
+
+    @property
+    def bandwidths(self) -> dict[str, float]:
+        return self.summary.bandwidths
+
+    @property
+    def presmoothing(self) -> dict[str, dict[str, Any]]:
+        return self.summary.presmoothing
+
+    @property
+    def diagnostics(self) -> dict[str, Any]:
+        return self.summary.diagnostics
+
+    @property
+    def notes(self) -> list[str]:
+        return self.summary.notes
+
+    def __call__(self, scores: Any) -> Any:
+        """Convert a score or an array of scores. A missing score stays missing."""
+        try:
+            values = np.asarray(scores, dtype=float)
+        except (TypeError, ValueError) as error:
+            raise DataError(f"Only numbers can be converted: {error}.") from None
+        places, distinct = pd.factorize(values.ravel())
+        self._check_domain(distinct)
+        converted = self.conversion(distinct[None])[0] if len(distinct) else distinct
+        converted = np.append(converted, np.nan)[places].reshape(values.shape)
+        return converted if converted.ndim else float(converted)
+
+    def _check_domain(self, scores: Array) -> None:
+        """Half a step around the range, and whatever the inverse gives."""
+        source, target = self.conversion.source, self.conversion.target
+        outside = scores[
+            np.abs(scores - (source.low + source.high) / 2) > (source.span + source.step) / 2
+        ]
+        if len(outside):
+            ends = np.array([[target.low, target.high]]) + np.array([-0.5, 0.5]) * target.step
+            low, high = self.conversion.inverse()(ends)[0]
+            outside = outside[(outside < low - 1e-9) | (outside > high + 1e-9)]
+        if len(outside):
+            shown = some_of(f"{score:g}" for score in outside)
+            raise DataError(f"Cannot convert {shown}: the form's scores have the range {source}.")
+
+    def inverse(self) -> "Equating":
+        """The equating in the other direction, with its own standard errors."""
+        return self.details.inverse()
+
+    def with_bootstrap(self, record: dict[str, Any]) -> "Equating":
+        return replace(self, bootstrap=record)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the table (.csv, .tsv), or the whole equating (.json) for `load`."""
+        from evenscore.files.writing import save
+
+        save(self, path)
+
+    def __str__(self) -> str:
+        from evenscore.report.text import describe_equating
+
+        return describe_equating(self)
+
+    __repr__ = __str__

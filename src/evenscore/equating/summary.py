@@ -1,0 +1,102 @@
+"""What an equating says about itself, as plain data."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from evenscore.designs.base import Design
+from evenscore.equating.blend import BlendedRun
+from evenscore.equating.estimator import Estimator
+from evenscore.equating.pipeline import Run
+from evenscore.equating.settings import Blend, Settings, resolve
+from evenscore.presmoothing.diagnostics import candidate_rows, fit_statistics
+from evenscore.presmoothing.loglinear import LogLinearFit
+from evenscore.presmoothing.models import LogLinear, Presmoothing, Search
+
+
+@dataclass(frozen=True)
+class Summary:
+    design: str
+    settings: dict[str, Any]
+    samples: list[dict[str, Any]]
+    bandwidths: dict[str, float]
+    presmoothing: dict[str, dict[str, Any]]
+    diagnostics: dict[str, Any]
+    notes: list[str]
+
+
+def summarise(estimator: Estimator, run: Run | BlendedRun) -> Summary:
+    design, settings = estimator.design, estimator.settings
+    first = run
+    while isinstance(first, BlendedRun):
+        first = first.parts[0]
+    plan = first.stages.settings.plan
+    return Summary(
+        design=design.name,
+        settings=settings_record(settings),
+        samples=[{"name": s.name, "size": s.size, "left_out": s.left_out} for s in design.samples],
+        bandwidths=_bandwidths(run) if isinstance(run, Run) else {},
+        presmoothing=_presmoothing(run) if isinstance(run, Run) else {},
+        diagnostics=design.diagnostics(plan),
+        notes=design.notes(plan),
+    )
+
+
+def settings_record(settings: Settings | Blend) -> dict[str, Any]:
+    """The settings that apply, under the names that `equate` takes."""
+    if isinstance(settings, Blend):
+        parts = [settings_record(part) for part in settings.parts]
+        return {"method": "average", "parts": parts, "weights": list(settings.weights)}
+    record = {
+        "method": settings.method,
+        **asdict(settings.plan),
+        "presmooth": [_model_record(model) for model in settings.presmooth],
+        "kernel": settings.kernel,
+        "bandwidth": settings.bandwidth,
+        "postsmooth": settings.postsmooth,
+        "seed": settings.seed,
+    }
+    return {name: _listed(value) for name, value in record.items() if value is not None}
+
+
+def settings_from(design: Design, record: dict[str, Any]) -> Settings | Blend:
+    if "parts" in record:
+        parts = tuple(settings_from(design, part) for part in record["parts"])
+        return Blend(parts, tuple(record["weights"]))
+    models = [
+        model if model == "none" else (Search if "criterion" in model else LogLinear)(**model)
+        for model in record["presmooth"]
+    ]
+    return resolve(design, **{**record, "presmooth": models})
+
+
+def _model_record(model: Presmoothing) -> dict[str, Any] | str:
+    if model is None:
+        return "none"
+    return {name: _listed(v) for name, v in asdict(model).items() if v is not None and v != ()}
+
+
+def _listed(value: Any) -> Any:
+    return list(value) if isinstance(value, tuple) else value
+
+
+def _bandwidths(run: Run) -> dict[str, float]:
+    if run.targets is None:
+        return {}
+    ranges = run.targets.ranges
+    names = sorted(run.choices, key=len)
+    return {name: float(run.choices[name].bandwidth[0] * ranges[name].step) for name in names}
+
+
+def _presmoothing(run: Run) -> dict[str, dict[str, Any]]:
+    stages = run.stages
+    records = []
+    for i, fit in enumerate(stages.smoothed):
+        record, spec = fit.describe(), stages.settings.presmooth[i]
+        if isinstance(fit, LogLinearFit):
+            counts = stages.tabulation.tables[i][0] * stages.tabulation.samples[i].size
+            record["fit"] = fit_statistics(counts, fit)
+            if isinstance(spec, Search) and (searched := run.searches[i]):
+                record["criterion"] = spec.criterion
+                record["candidates"] = candidate_rows(counts, searched, fit)
+        records.append(record)
+    return {"x": records[0], "y": records[-1]}

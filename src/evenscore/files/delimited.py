@@ -1,0 +1,152 @@
+"""Reading CSV and TSV files as people save them."""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import charset_normalizer
+import pandas as pd
+
+from evenscore.errors import DataError
+from evenscore.scores.columns import column_key
+
+MISSING_WORDS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "."]
+_DELIMITERS = ",;\t|"
+_HEAD_BYTES = 1 << 16
+_HEAD_LINES = 200
+_COMMA_NUMBER = r"[+-]?\d*,\d+(?:[eE][+-]?\d+)?"
+_THOUSANDS = r"[+-]?[1-9]\d{{0,2}}(?:{0}\d{{3}})+"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a file is written. `header_row` counts the rows above the column names."""
+
+    encoding: str
+    delimiter: str
+    header_row: int
+    columns: list[str]
+    first_rows: list[list[str]]
+
+
+def find_layout(head: bytes, name: str, wanted: Sequence[str]) -> Layout:
+    """From the start of a file. The header is the first row that names most `wanted` columns."""
+    head = (
+        head
+        if len(head) < _HEAD_BYTES
+        else head[: head.rfind(b"\n", 0, _HEAD_BYTES) // 2 * 2 or None]
+    )
+    match = charset_normalizer.from_bytes(
+        head, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"], threshold=1
+    ).best()
+    if match is None or "\0" in str(match):
+        raise DataError(f"{name} is not a text file. Save it as CSV, or give it its own extension.")
+    keys = {column_key(column) for column in wanted}
+    layouts = []
+    for delimiter in _DELIMITERS:
+        try:
+            reader = csv.reader(
+                io.StringIO(str(match), None), delimiter=delimiter, skipinitialspace=True
+            )
+            rows = list(islice(reader, _HEAD_LINES))
+        except csv.Error as error:
+            raise DataError(f"{name} cannot be read as CSV: {error}. Check its quotes.") from None
+        if any(cell.strip() for row in rows for cell in row):
+            row, fitness = header_row(rows, keys)
+            layouts.append((fitness, delimiter, row, rows))
+    if not layouts:
+        raise DataError(f"{name} is empty. It needs a row of column names, and rows of scores.")
+    _, delimiter, row, rows = max(layouts, key=lambda layout: layout[0])
+    encoding = "utf_8_sig" if match.encoding in ("ascii", "utf_8") else match.encoding
+    return Layout(encoding, delimiter, row, [cell.strip() for cell in rows[row]], rows[row + 1 :])
+
+
+def header_row(rows: Sequence[Sequence[Any]], keys: set[str]) -> tuple[int, tuple[int, int]]:
+    """The first row with the most of these column names, or else with the most filled cells."""
+
+    def fitness(row: Sequence[Any]) -> tuple[int, int]:
+        cells = [column_key(cell) for cell in row if str(cell).strip()]
+        return len(keys.intersection(cells)), len(cells)
+
+    scores = [fitness(row) for row in rows]
+    return scores.index(max(scores)), max(scores)
+
+
+def read_delimited(
+    content: bytes, name: str, wanted: Sequence[str], decimal: str | None
+) -> pd.DataFrame:
+    """The index holds each row's line in the file."""
+    layout = find_layout(content[:_HEAD_BYTES], name, wanted)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", pd.errors.ParserWarning)
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        try:
+            frame = pd.read_csv(
+                io.BytesIO(content),
+                sep=layout.delimiter,
+                encoding=layout.encoding,
+                encoding_errors="backslashreplace",
+                header=layout.header_row,
+                index_col=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                keep_default_na=False,
+                na_values=MISSING_WORDS,
+                decimal=decimal or ".",
+                thousands={".": ",", ",": ".", None: None}[decimal],
+            )
+        except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+            raise DataError(
+                f"{name} has rows that do not match its {len(layout.columns)} column names "
+                f"({str(error).strip().removeprefix('Error tokenizing data. C error: ')}). Check "
+                "for a missing name, a stray quote, or a decimal comma in a comma-separated file."
+            ) from None
+    frame.columns = pd.Index(layout.columns)
+    frame.index = pd.RangeIndex(
+        layout.header_row + 2, layout.header_row + 2 + len(frame), name="line"
+    )
+    if decimal is None:
+        keys = {column_key(column) for column in wanted}
+        for i, column in enumerate(layout.columns):
+            if column_key(column) in keys:
+                _check_grouped_digits(layout, i, name)
+                if (numbers := _decimal_commas(frame.iloc[:, i], name)) is not None:
+                    frame.isetitem(i, numbers.to_numpy())
+    return frame
+
+
+def _check_grouped_digits(layout: Layout, column: int, name: str) -> None:
+    """Where semicolons separate the cells, 1.200 beside 850 may well be twelve hundred."""
+    cells = [row[column].strip() for row in layout.first_rows if len(row) > column]
+    dotted = [cell for cell in cells if "." in cell and cell != "."]
+    is_grouped = all(re.fullmatch(_THOUSANDS.format(r"\."), cell) for cell in dotted)
+    if layout.delimiter == ";" and dotted and is_grouped and any(map(str.isdecimal, cells)):
+        raise _ambiguous(layout.columns[column], name, dotted[0])
+
+
+def _decimal_commas(column: "pd.Series[Any]", name: str) -> "pd.Series[Any] | None":
+    """The column as numbers, if it is text only because of its decimal commas."""
+    if column.dtype.kind != "O":
+        return None
+    texts = pd.Series(column.dropna().unique()).astype(str).str.strip()
+    with_comma = texts[texts.str.contains(",", regex=False)]
+    others = texts.drop(with_comma.index)
+    if with_comma.empty or not others.str.fullmatch(r"[+-]?\d*").all():
+        return None
+    if with_comma.str.fullmatch(_THOUSANDS.format(",")).all():
+        raise _ambiguous(column.name, name, with_comma.iloc[0])
+    if not with_comma.str.fullmatch(_COMMA_NUMBER).all():
+        return None
+    return pd.to_numeric(column.astype(str).str.replace(",", "."), errors="coerce")
+
+
+def _ambiguous(column: object, name: str, value: str) -> DataError:
+    return DataError(
+        f"Column {column!r} of {name} has numbers like {value}, whose mark may separate thousands or "
+        "decimals. Say which mark is the decimal one, with --decimal . or --decimal ,"
+    )

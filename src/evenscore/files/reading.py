@@ -1,0 +1,40 @@
+"""Reading a table of examinees from a file."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from evenscore.errors import DataError
+from evenscore.files.delimited import read_delimited
+from evenscore.options import choice
+
+
+def read_bytes(path: str | PathLike[str]) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def read_table(
+    path: str | PathLike[str], columns: Sequence[str] = (), *, decimal: str | None = None
+) -> pd.DataFrame:
+    """Read a CSV or TSV file, so that messages about it name its lines.
+
+    The `columns` that you need mark the header, where a title stands above it. `decimal` is "." or
+    ",", for numbers such as 1,234 that can be read either way.
+    """
+    if decimal is not None:
+        choice(decimal, (".", ","), "decimal")
+    frame = read_delimited(read_bytes(path), str(path), columns, decimal)
+    if len(frame.columns) and frame.iloc[:, 0].hasnans:
+        frame = frame.dropna(how="all") if len(frame.columns) > 1 else _trimmed(frame)
+    frame.attrs["file"] = str(path)
+    return frame
+
+
+def _trimmed(frame: pd.DataFrame) -> pd.DataFrame:
+    """In a file of one column, a blank line is a missing score, unless only blank lines follow."""
+    return frame.loc[: frame.last_valid_index()]

@@ -1,0 +1,154 @@
+"""The saved equating: versioned JSON that loads back into an `Equating`."""
+
+from collections.abc import Callable
+from dataclasses import astuple, fields, replace
+from functools import cache
+from os import PathLike
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from evenscore.designs.neat import possible_cells
+from evenscore.designs.registry import DESIGNS
+from evenscore.equating.conversions import Conversion
+from evenscore.equating.estimator import Estimator
+from evenscore.equating.result import Details, Equating, Origin
+from evenscore.equating.summary import Summary, settings_from
+from evenscore.errors import DataError
+from evenscore.files import schema
+from evenscore.files.conversions import conversion_from, conversion_record
+from evenscore.files.reading import read_bytes
+from evenscore.scores.ranges import ScoreRange
+from evenscore.scores.samples import Sample, Variable
+from evenscore.version import __version__
+
+# In steps: how closely a saved function must reproduce its own table.
+_AGREEMENT = 1e-5
+
+
+def to_json(fit: Equating) -> bytes:
+    inverse = fit.inverse()
+    saved = schema.Saved(
+        format_version=schema.FORMAT_VERSION,
+        software=f"evenscore {__version__}",
+        direction="y-to-x" if fit.inverted else "x-to-y",
+        table=_rows(fit),
+        see_method=fit.see_method,
+        bootstrap={name: value for name, value in fit.bootstrap.items() if name != "see"},
+        pre=fit.pre.tolist(),
+        conversion=conversion_record(fit.conversion),
+        inverse=schema.Reverse(_rows(inverse), inverse.pre.tolist()),
+        frequencies=[_counts_record(sample) for sample in fit.details.frequencies()],
+        **vars(fit.summary),
+    )
+    return msgspec.json.format(msgspec.json.encode(saved), indent=1) + b"\n"
+
+
+def _rows(fit: Equating) -> list[schema.Row]:
+    columns = fit.columns()
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [schema.Row(**dict(zip(columns, row, strict=True))) for row in rows]
+
+
+def _counts_record(sample: Sample) -> schema.Counts:
+    cells = np.flatnonzero(sample.counts)
+    return schema.Counts(
+        name=sample.name,
+        columns=[str(variable.column) for variable in sample.variables],
+        ranges=[astuple(variable.range) for variable in sample.variables],
+        anchor_is_internal=sample.support is not None,
+        left_out=sample.left_out,
+        cells=cells.tolist(),
+        counts=sample.counts.ravel()[cells].tolist(),
+    )
+
+
+def load(path: str | PathLike[str]) -> Equating:
+    """Load an equating that `Equating.save` or `evenscore equate --out` wrote as JSON."""
+    content = read_bytes(path)
+    try:
+        text = content.decode("utf-8-sig")
+        version = msgspec.json.decode(text, type=schema.Version).format_version
+        if version <= schema.FORMAT_VERSION:
+            return _equating(msgspec.json.decode(text, type=schema.Saved), str(path))
+    except (msgspec.MsgspecError, ValueError, IndexError, StopIteration, RecursionError) as error:
+        raise DataError(
+            f"{path} is not a saved equating, or is damaged ({error}). Save the equating again, "
+            "as JSON."
+        ) from None
+    raise DataError(
+        f"{path} has format version {version}, and this evenscore reads up to "
+        f"{schema.FORMAT_VERSION}. Upgrade evenscore."
+    )
+
+
+def _equating(saved: schema.Saved, name: str) -> Equating:
+    conversion, inverted = conversion_from(saved.conversion), saved.direction == "y-to-x"
+    summary = Summary(**{field.name: getattr(saved, field.name) for field in fields(Summary)})
+    samples = [_sample_from(record) for record in saved.frequencies]
+
+    def build(
+        function: Conversion, part: schema.Saved | schema.Reverse, other: Callable[[], Equating]
+    ) -> Equating:
+        def column(field: str) -> Any:
+            return np.array([getattr(row, field) for row in part.table])
+
+        equated, is_inverted = column("equated"), inverted == (part is saved)
+        if not _reproduces(function, equated):
+            raise ValueError("its table does not match its equating function")
+        origin = cache(lambda: _refit(saved, samples, is_inverted, equated, name))
+        details = Details(
+            lambda: summary,
+            lambda: column("no_data"),
+            lambda: np.array(part.pre, dtype=float),
+            lambda: samples,
+            origin,
+            other,
+        )
+        return Equating(function, equated, column("see"), details, saved.see_method, is_inverted)
+
+    forward: Equating = build(conversion, saved, lambda: backward)
+    backward: Equating = build(conversion.inverse(), saved.inverse, lambda: forward)
+    if saved.bootstrap:
+        see = np.array([row.see_bootstrap for row in saved.table], dtype=float)
+        forward = replace(forward, bootstrap={**saved.bootstrap, "see": see})
+    return forward
+
+
+def _reproduces(conversion: Conversion, equated: Any) -> bool:
+    values = conversion(conversion.source.scores[None])[0]
+    tolerance = _AGREEMENT * conversion.target.step
+    return values.shape == equated.shape and bool(np.abs(values - equated).max() <= tolerance)
+
+
+def _sample_from(record: schema.Counts) -> Sample:
+    ranges = [ScoreRange(*scores) for scores in record.ranges]
+    counts = np.zeros((ranges[0].size, ranges[1].size if len(ranges) > 1 else 1))
+    counts.ravel()[record.cells] = record.counts
+    support = possible_cells(*ranges) if record.anchor_is_internal else None
+    variables = tuple(map(Variable, record.columns, ranges))
+    return Sample(record.name, variables, counts, support, record.left_out)
+
+
+def _refit(
+    saved: schema.Saved, samples: list[Sample], inverted: bool, equated: Any, name: str
+) -> Origin:
+    """The bootstrap and comparisons need the pipeline, so run it again on the saved frequencies."""
+    if not samples or saved.design not in DESIGNS:
+        raise DataError(
+            f"This needs the examinees' rows, which {name} does not hold. Equate the original "
+            "data again, and use that result."
+        )
+    design = DESIGNS[saved.design].from_samples(samples)
+    try:
+        estimator = Estimator(design, settings_from(design, saved.settings), inverted)
+    except (KeyError, TypeError) as error:
+        raise DataError(f"The settings in {name} are damaged ({error}). Save it again.") from None
+    run = estimator.run(design.observed())
+    if not _reproduces(run.conversion.inverse() if inverted else run.conversion, equated):
+        raise DataError(
+            f"The frequencies and settings in {name}, saved by {saved.software}, do not give its "
+            "table in this version. Equate the original data again, and use that result."
+        )
+    return Origin(estimator, run)

@@ -1,0 +1,75 @@
+"""Writing results, whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import BinaryIO
+
+import pandas as pd
+
+from evenscore.equating.result import Equating
+from evenscore.errors import DataError, SettingError
+from evenscore.files.saved import to_json
+
+TABLE_FORMATS = (".csv", ".tsv")
+FORMATS = (*TABLE_FORMATS, ".json")
+
+
+def check_output(
+    path: str | PathLike[str], formats: Sequence[str], inputs: Sequence[str | PathLike[str]] = ()
+) -> None:
+    """Refuse, before any work is done, a path that cannot or must not be written."""
+    target = Path(path)
+    if target.suffix.lower() not in formats:
+        raise SettingError(
+            f"Cannot tell what to write to {path}. End it in {' or '.join(formats)}."
+        )
+    if target.is_dir() or not target.parent.is_dir():
+        raise SettingError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
+    if target.exists() and any(Path(i).exists() and target.samefile(i) for i in inputs):
+        raise SettingError(f"{path} is one of the input files. Write to another file.")
+
+
+@contextmanager
+def whole_file(path: str | PathLike[str]) -> Iterator[BinaryIO]:
+    """Write beside the target, and take its place only once everything is on the disk."""
+    target = Path(path).resolve()
+    temporary = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+    try:
+        with temporary.open("xb") as file:
+            if target.exists():
+                temporary.chmod(target.stat().st_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    except OSError as error:
+        raise DataError(f"Cannot write {path}: {error.strerror}. It was left as it was.") from None
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_files(contents: Mapping[str, bytes]) -> None:
+    """No file is replaced until all of them have been written."""
+    with ExitStack() as stack:
+        for path, content in contents.items():
+            file = stack.enter_context(whole_file(path))
+            file.write(content)
+            file.flush()
+
+
+def table_bytes(table: pd.DataFrame, path: str | PathLike[str]) -> bytes:
+    delimiter = "\t" if Path(path).suffix.lower() == ".tsv" else ","
+    return table.to_csv(index=False, sep=delimiter, lineterminator="\n").encode()
+
+
+def equating_bytes(fit: Equating, path: str | PathLike[str]) -> bytes:
+    return to_json(fit) if Path(path).suffix.lower() == ".json" else table_bytes(fit.table, path)
+
+
+def save(fit: Equating, path: str | PathLike[str]) -> None:
+    check_output(path, FORMATS)
+    write_files({str(path): equating_bytes(fit, path)})

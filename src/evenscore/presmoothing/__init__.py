@@ -1,0 +1,1 @@
+"""Log-linear models: their fit, their selection and their diagnostics."""

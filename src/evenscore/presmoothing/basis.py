@@ -1,0 +1,126 @@
+"""The functions of each score from which a log-linear model is built."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evenscore.arrays import Array, Mask
+from evenscore.errors import SettingError
+from evenscore.presmoothing.models import Irregularities
+from evenscore.scores.ranges import GRID_TOLERANCE, ScoreRange
+from evenscore.scores.samples import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """Functions of one score, as (functions, scores), with the constant first.
+
+    A model of marginal degree d holds those whose `order` is at most d; a product of cross degree
+    d holds those whose `cross_order` is from 1 to d. `bell` gives the coefficients of minus half
+    the squared z-score, from which a fit starts.
+    """
+
+    functions: Array
+    order: Array
+    cross_order: Array
+    bell: Array
+
+
+CONSTANT = Axis(np.ones((1, 1)), np.zeros(1, int), np.zeros(1, int), np.zeros(1))
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Log-probabilities are `rows.functions.T @ coefficients @ columns.functions`."""
+
+    rows: Axis
+    columns: Axis
+    support: Mask | None
+
+    def terms(self, degrees: Array) -> Mask:
+        """Which coefficients each model of `degrees` (models, 4) holds."""
+        rows, columns = self.rows, self.columns
+        in_row = (rows.cross_order > 0) & (rows.cross_order <= degrees[:, 2:3])
+        in_column = (columns.cross_order > 0) & (columns.cross_order <= degrees[:, 3:4])
+        terms: Mask = in_row[:, :, None] & in_column[:, None, :]
+        terms[:, :, 0] = rows.order <= degrees[:, 0:1]
+        terms[:, 0, :] = columns.order <= degrees[:, 1:2]
+        return terms
+
+    def logits(self, coefficients: Array) -> Array:
+        batch, height, width = coefficients.shape
+        if width == 1:
+            logits = (coefficients[:, :, 0] @ self.rows.functions)[:, :, None]
+            return np.asarray(logits * self.columns.functions)
+        by_column = coefficients.reshape(-1, width) @ self.columns.functions
+        logits = self.rows.functions.T @ by_column.reshape(batch, height, -1)
+        if self.support is not None:
+            logits += np.where(self.support, 0, -np.inf)
+        return np.asarray(logits)
+
+
+def make_basis(
+    sample: Sample, table: Array, degrees: Sequence[int], extra: Irregularities
+) -> Basis:
+    """A basis up to the marginal `degrees`, well conditioned where `table` has its mass."""
+    first = sample.variables[0].range
+    rows = _axis(first, table.sum(axis=1), degrees[0], extra.lumps, extra.teeth, extra.teeth_degree)
+    if not sample.is_bivariate:
+        if extra.second_lumps or extra.second_teeth:
+            raise SettingError("second_lumps and second_teeth do not apply to a single score.")
+        return Basis(rows, CONSTANT, None)
+    columns = _axis(
+        sample.variables[1].range,
+        table.sum(axis=0),
+        degrees[1],
+        extra.second_lumps,
+        extra.second_teeth,
+        extra.teeth_degree,
+    )
+    return Basis(rows, columns, sample.support)
+
+
+def _axis(
+    scores: ScoreRange,
+    shares: Array,
+    degree: int,
+    lumps: Sequence[float],
+    teeth: Sequence[float],
+    teeth_degree: int,
+) -> Axis:
+    highest = min(max(degree, teeth_degree), int(np.count_nonzero(shares)) - 1)
+    polynomials = orthonormal_polynomials(scores.positions, shares, highest)
+    order = np.arange(highest + 1)
+    bell = polynomials @ (shares * polynomials[min(1, highest)] ** 2) * (-0.5 * (order <= 2))
+    if not (lumps or teeth):
+        return Axis(polynomials, order, order, bell)
+    extra = [_indicator(scores, [lump]) for lump in lumps]
+    if teeth:
+        extra.extend(polynomials[: teeth_degree + 1] * _indicator(scores, teeth))
+    order = np.pad(order, (0, len(extra)))
+    return Axis(np.vstack([polynomials, *extra]), order, order, np.pad(bell, (0, len(extra))))
+
+
+def orthonormal_polynomials(points: Array, shares: Array, degree: int) -> Array:
+    """By the three-term recurrence, since raw powers are ill-conditioned from degree 5 or so."""
+    polynomials = np.empty((degree + 1, len(points)))
+    polynomials[0] = 1
+    norm = 0.0
+    for d in range(degree):
+        raised = points * polynomials[d]
+        raised -= (shares * polynomials[d]) @ raised * polynomials[d]
+        if d:
+            raised -= norm * polynomials[d - 1]
+        norm = ((shares * raised) @ raised) ** 0.5
+        polynomials[d + 1] = raised / norm
+    return polynomials
+
+
+def _indicator(scores: ScoreRange, marked: Sequence[float]) -> Array:
+    distances = np.abs(scores.position(np.array(marked))[:, None] - scores.positions)
+    found = distances <= GRID_TOLERANCE
+    for score, is_possible in zip(marked, found.any(axis=1), strict=True):
+        if not is_possible:
+            raise SettingError(f"The lump or tooth at {score:g} is not in the range {scores}.")
+    return np.asarray(found.any(axis=0), dtype=float)

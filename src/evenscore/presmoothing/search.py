@@ -1,0 +1,142 @@
+"""The two-step search for log-linear degrees: the marginal ones, then the cross ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from evenscore.arrays import Array, transposed
+from evenscore.errors import require
+from evenscore.presmoothing.basis import CONSTANT, Basis, make_basis
+from evenscore.presmoothing.criteria import Step, adjusted_level, choose
+from evenscore.presmoothing.loglinear import FITTED, TOO_COMPLEX, LogLinearFit, fit_models
+from evenscore.presmoothing.models import Search
+from evenscore.scores.samples import Sample
+
+MAX_DEGREE, AUTO_MAX_DEGREE, MAX_CROSS = 6, 8, 3
+_ITERATIONS = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Searched:
+    """A sample's search. `chosen` gives, for each criterion, each member's index into `fits`."""
+
+    steps: tuple[Step, ...]
+    fits: LogLinearFit
+    chosen: dict[str, Array]
+
+    def fit(self, criterion: str) -> LogLinearFit:
+        return self.fits.take(self.chosen[criterion])
+
+
+def search(
+    samples: Sequence[Sample], tables: Sequence[Array], spec: Search, criteria: Sequence[str]
+) -> list[Searched]:
+    """Search on behalf of each criterion. The samples get the same degrees."""
+    top = spec.max_degree or (AUTO_MAX_DEGREE if spec.criterion == "auto" else MAX_DEGREE)
+    bases = [
+        make_basis(sample, table.mean(axis=0), (top, top), spec)
+        for sample, table in zip(samples, tables, strict=True)
+    ]
+    run = _search_bivariate if samples[0].is_bivariate else _search_univariate
+    found = run(list(zip(samples, bases, tables, strict=True)), spec, top, criteria)
+    for sample, searched in zip(samples, found, strict=True):
+        require(
+            np.all([searched.fits.status[i] == FITTED for i in searched.chosen.values()], axis=0),
+            f"No log-linear model can be fitted to {sample.name}, which has too few distinct "
+            "scores. Try presmooth 'none', without lumps or teeth, or the method 'linear'.",
+        )
+    return found
+
+
+Problem = tuple[Sample, Basis, Array]
+
+
+def _search_univariate(
+    problems: list[Problem], spec: Search, top: int, criteria: Sequence[str]
+) -> list[Searched]:
+    degrees, simpler = _lattice(top, 0)
+    fits = [_fit_all(basis, table, degrees) for _, basis, table in problems]
+    steps = [_step(fit, simpler, p[0].size) for fit, p in zip(fits, problems, strict=True)]
+    offsets = np.arange(len(problems[0][2])) * top
+    level = adjusted_level(spec.alpha, top)
+    chosen = {criterion: offsets + choose(steps, criterion, level) for criterion in criteria}
+    return [Searched((step,), fit, chosen) for step, fit in zip(steps, fits, strict=True)]
+
+
+def _search_bivariate(
+    problems: list[Problem], spec: Search, top: int, criteria: Sequence[str]
+) -> list[Searched]:
+    marginal, simpler = _lattice(top, top)
+    cross, simpler_cross = _cross_lattice(MAX_CROSS if spec.max_cross is None else spec.max_cross)
+    level = adjusted_level(spec.alpha, len(marginal) + len(cross) - 1)
+    first = [_marginal_step(p, marginal, simpler, spec.criterion == "auto") for p in problems]
+    members = np.arange(len(problems[0][2]))
+    picks = [members * len(marginal) + choose(first, criterion, level) for criterion in criteria]
+    # Criteria that agree on the marginal degrees share their second step.
+    branches, branch_of = np.unique(np.concatenate(picks), return_inverse=True)
+    degrees = (marginal[branches % len(marginal), None] + cross).reshape(-1, 4)
+    owners = np.repeat(branches // len(marginal), len(cross))
+    fits = [fit_models(basis, table, degrees, owners, _ITERATIONS) for _, basis, table in problems]
+    second = [_step(fit, simpler_cross, p[0].size) for fit, p in zip(fits, problems, strict=True)]
+    chosen = {
+        criterion: branch * len(cross) + choose([s.take(branch) for s in second], criterion, level)
+        for criterion, branch in zip(criteria, branch_of.reshape(len(criteria), -1), strict=True)
+    }
+    return [Searched((a, b), fit, chosen) for a, b, fit in zip(first, second, fits, strict=True)]
+
+
+def _marginal_step(problem: Problem, degrees: Array, simpler: Array, on_margins: bool) -> Step:
+    sample, basis, tables = problem
+    if basis.support is not None and not on_margins:
+        return _step(_fit_all(basis, tables, degrees), simpler, sample.size)
+    # Without cross terms or impossible cells, a model is the product of its two margins.
+    single = _lattice(degrees[-1, 0], 0)[0]
+    rows, columns = (
+        _fit_all(Basis(axis, CONSTANT, None), table.sum(axis=2, keepdims=True), single)
+        for axis, table in ((basis.rows, tables), (basis.columns, transposed(tables)))
+    )
+    start = np.arange(len(tables))[:, None] * len(single) - 1
+    row, column = start + degrees[:, 0], start + degrees[:, 1]
+    parameters = rows.parameters[row] + columns.parameters[column]
+    crowded = parameters + 1 >= np.count_nonzero(tables, axis=(1, 2))[:, None]
+    crowded[:, 0] = False
+    status = np.where(crowded, TOO_COMPLEX, np.maximum(rows.status[row], columns.status[column]))
+    height = np.where(crowded, -np.inf, rows.log_likelihood[row] + columns.log_likelihood[column])
+    tiled = np.broadcast_to(degrees, (*row.shape, 4))
+    return Step(tiled, height * sample.size, parameters, status, simpler, sample.size)
+
+
+def _fit_all(basis: Basis, tables: Array, degrees: Array) -> LogLinearFit:
+    owners = np.repeat(np.arange(len(tables)), len(degrees))
+    return fit_models(basis, tables, np.tile(degrees, (len(tables), 1)), owners, _ITERATIONS)
+
+
+def _step(fit: LogLinearFit, simpler: Array, size: float) -> Step:
+    shape = (-1, len(simpler))
+    return Step(
+        fit.degrees.reshape(*shape, 4),
+        fit.log_likelihood.reshape(shape) * size,
+        fit.parameters.reshape(shape),
+        fit.status.reshape(shape),
+        simpler,
+        size,
+    )
+
+
+def _lattice(first: int, second: int) -> tuple[Array, Array]:
+    """All marginal degrees up to these, and each model's neighbours with one degree less."""
+    pairs = list(product(range(1, first + 1), range(min(1, second), second + 1)))
+    index = {pair: i for i, pair in enumerate(pairs)}
+    simpler = [(index.get((i - 1, j), -1), index.get((i, j - 1), -1)) for i, j in pairs]
+    return np.array([(i, j, 0, 0) for i, j in pairs]), np.array(simpler)
+
+
+def _cross_lattice(top: int) -> tuple[Array, Array]:
+    """The same for the cross degrees, after the model without any."""
+    if top == 0:
+        return np.zeros((1, 4), int), np.array([(-1, -1)])
+    degrees, simpler = _lattice(top, top)
+    simpler = np.vstack([(-1, -1), (0, -1), np.where(simpler < 0, -1, simpler + 1)[1:]])
+    return np.vstack([(0, 0, 0, 0), np.roll(degrees, 2, axis=1)]), simpler

@@ -1,0 +1,49 @@
+"""Plain-text tables and fields."""
+
+import textwrap
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+WIDTH = 100
+
+
+def printable(text: object) -> str:
+    """A name from a user's file must not be able to steer the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def cell(value: Any, digits: int = 3) -> str:
+    if value is None or value != value:
+        return "-"
+    if isinstance(value, float):
+        return f"{round(value, digits) + 0.0:.{digits}f}" if abs(value) < 1e7 else f"{value:.3g}"
+    if isinstance(value, list):
+        return ",".join(map(cell, value))
+    return printable(value)
+
+
+def text_table(columns: Mapping[str, Iterable[Any]]) -> str:
+    cells = [
+        [printable(name), *(f"{v:.10g}" if name == "score" else cell(v) for v in values)]
+        for name, values in columns.items()
+    ]
+    widths = [max(map(len, column)) for column in cells]
+    rows = zip(*cells, strict=True)
+    return "\n".join("  ".join(map(str.rjust, row, widths)).rstrip() for row in rows)
+
+
+def fields(pairs: Iterable[tuple[str, str]]) -> str:
+    """Labelled lines, wrapped under their values. Empty values are skipped."""
+    filled = [(label, value) for label, value in pairs if value]
+    indent = max(len(label) for label, _ in filled) + 2
+    return "\n".join(
+        textwrap.fill(
+            printable(value),
+            WIDTH,
+            initial_indent=label.ljust(indent),
+            subsequent_indent=" " * indent,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        for label, value in filled
+    )

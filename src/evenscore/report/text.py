@@ -1,0 +1,107 @@
+"""An equating as text for the terminal."""
+
+from typing import Any
+
+from evenscore.designs.registry import DESIGNS
+from evenscore.equating.resampling import failure_note
+from evenscore.equating.result import Equating
+from evenscore.inference.bootstrap import Bootstrap
+from evenscore.report.layout import cell, fields, text_table
+
+_MARK = "*"
+
+
+def describe_equating(fit: Equating) -> str:
+    columns = {name: values.tolist() for name, values in fit.columns().items()}
+    marks = columns.pop("no_data")
+    parts = [
+        title(fit),
+        fields(facts(fit)),
+        text_table({**columns, "": [_MARK * m for m in marks]}),
+    ]
+    legend = f"lower and upper are 95% limits, from the {fit.see_method} standard error (see)."
+    if any(marks):
+        legend += f"\n{_MARK} No examinee scored near this row, on X or on Y: it is extrapolated."
+    return "\n\n".join([*parts, legend])
+
+
+def title(fit: Equating) -> str:
+    start, end = "YX" if fit.inverted else "XY"
+    design = DESIGNS[fit.summary.design]
+    return (
+        f"{fit.settings['method'].capitalize()} equating of {start} ({fit.conversion.source}) to "
+        f"{end} ({fit.conversion.target}), {design.title} design"
+    )
+
+
+def facts(fit: Equating) -> list[tuple[str, str]]:
+    samples = [f"{sample['size']:,} in {sample['name']}" for sample in fit.summary.samples]
+    bandwidths = ", ".join(f"{name} {value:.4g}" for name, value in fit.bandwidths.items())
+    pre = [cell(value, 2) for value in fit.pre.tolist()]
+    return [
+        ("Examinees", "; ".join(samples)),
+        *_settings(fit.settings),
+        ("Presmoothing", _both([_model(fit.presmoothing[form]) for form in fit.presmoothing])),
+        ("Bandwidths", bandwidths and f"{bandwidths} ({_bandwidth_source(fit.settings)})"),
+        ("PRE, 1 to 10", " ".join(pre) if set(pre) != {"-"} else ""),
+        *_diagnostics(fit.diagnostics),
+        ("Bootstrap", _bootstrap(fit.bootstrap)),
+        *(("Note", note) for note in fit.notes),
+    ]
+
+
+def _both(texts: list[str]) -> str:
+    return "".join(texts[:1]) if len(set(texts)) < 2 else f"x {texts[0]}; y {texts[1]}"
+
+
+def _settings(settings: dict[str, Any]) -> list[tuple[str, str]]:
+    if "parts" in settings:
+        return [
+            (
+                f"Part, {weight:.3g}",
+                "; ".join([part["method"], *(f"{k.lower()} {v}" for k, v in _settings(part) if v)]),
+            )
+            for part, weight in zip(settings["parts"], settings["weights"], strict=True)
+        ]
+    weight = settings.get("weight", [])
+    weights = weight if isinstance(weight, list) else [weight]
+    return [
+        ("Approach", settings.get("approach", "")),
+        ("Weight", ", ".join(w if isinstance(w, str) else f"{w:.4g}" for w in weights)),
+        ("Kernel", _both(settings.get("kernel", []))),
+        ("Postsmoothing", f"S = {settings['postsmooth']:g}" if "postsmooth" in settings else ""),
+    ]
+
+
+def _bandwidth_source(settings: dict[str, Any]) -> str:
+    return _both([value if isinstance(value, str) else "given" for value in settings["bandwidth"]])
+
+
+def _model(record: dict[str, Any]) -> str:
+    if record["model"] != "loglinear":
+        return str(record["model"])
+    chosen = f", chosen by {record['criterion']}" if "criterion" in record else ""
+    return f"log-linear of degree {cell(record['degrees'])}{chosen}"
+
+
+def _diagnostics(diagnostics: dict[str, Any]) -> list[tuple[str, str]]:
+    lines = []
+    if anchor := diagnostics.get("anchor"):
+        x, y = anchor["correlation"].values()
+        apart = anchor["group_difference"]
+        text = f"{anchor['type']}; correlates {x:.2f} with X and {y:.2f} with Y; groups {apart:+.2f} SD apart"
+        lines.append(("Anchor", text))
+    return lines
+
+
+def _bootstrap(record: dict[str, Any]) -> str:
+    if not record:
+        return ""
+    if record["failed"]:
+        return failure_note(record["failures"], record["replicates"])
+    return f"{record['replicates']:,} replicates, 0 failed"
+
+
+def describe_bootstrap(result: Bootstrap) -> str:
+    table = text_table({str(name): values.tolist() for name, values in result.table.items()})
+    return f"{fields([('Bootstrap', _bootstrap(result.record()))])}\n\n{table}"

@@ -1,0 +1,1 @@
+"""Score ranges, count tables, and how a result responds to a table."""

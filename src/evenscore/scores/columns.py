@@ -1,0 +1,133 @@
+"""Reading checked numbers out of a data frame."""
+
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from evenscore.arrays import Array, Mask
+from evenscore.errors import DataError, SettingError
+from evenscore.options import MAX_EXAMINEES, some_of
+from evenscore.scores.ranges import GRID_TOLERANCE, ScoreRange
+
+MISSING = -1
+_SHOWN_ROWS = 5
+
+
+def column_key(name: object) -> str:
+    """Column names match whatever their letter case and stray spaces."""
+    return " ".join(str(name).split()).casefold()
+
+
+def matching_columns(columns: list[Any], name: object) -> list[int]:
+    exact = [i for i, column in enumerate(columns) if column == name]
+    return exact or [
+        i for i, column in enumerate(columns) if column_key(column) == column_key(name)
+    ]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A data frame, and what to call it in a message."""
+
+    frame: pd.DataFrame
+    name: str
+
+    @classmethod
+    def of(cls, data: Any, name: str) -> "Source":
+        if not isinstance(data, pd.DataFrame):
+            raise DataError(f"Expected a data frame for {name}, not {type(data).__name__}.")
+        return cls(data, data.attrs.get("file", name))
+
+    def column(self, name: object) -> "pd.Series[Any]":
+        if not isinstance(name, str | int):
+            raise SettingError(f"A column of {self.name} must be given by name, not as {name!r}.")
+        columns = self.frame.columns.tolist()
+        found = matching_columns(columns, name)
+        if not found:
+            raise DataError(
+                f"There is no column {name!r} in {self.name}. "
+                f"Its columns are: {some_of(map(repr, columns), 20)}."
+            )
+        if len(found) > 1:
+            raise DataError(f"{len(found)} columns of {self.name} are named {name!r}. Rename one.")
+        return self.frame[columns[found[0]]]
+
+    def numbers(self, name: object) -> Array:
+        """The column as numbers, with NaN where a cell is empty."""
+        column = self.column(name)
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+            return column.to_numpy()
+        if column.dtype.kind in "iufb":
+            return column.to_numpy(dtype=float, na_value=np.nan)
+        codes, distinct = pd.factorize(column)
+        texts = pd.Series(distinct, dtype=object).astype(str).str.strip()
+        parsed = pd.to_numeric(texts, errors="coerce").to_numpy(dtype=float)
+        is_text = np.append(np.isnan(parsed) & (texts != "").to_numpy(), False)
+        if is_text.any():
+            self.reject(
+                name,
+                is_text[codes],
+                "text among its numbers",
+                "Correct those cells, or leave them empty if they are missing.",
+            )
+        return np.append(parsed, np.nan)[codes]
+
+    def positions(self, name: object, score_range: ScoreRange, counts: Array | None) -> Array:
+        """Each score's place in its range, or MISSING. Rows that count nobody are not checked."""
+        scores = self.numbers(name)
+        if scores.dtype.kind != "f" and score_range.step == 1 and score_range.low % 1 == 0:
+            whole = scores.astype(np.intp, copy=False) - int(score_range.low)
+            if len(whole) and whole.min() >= 0 and whole.max() < score_range.size:
+                return whole
+        exact = score_range.position(scores.astype(float, copy=False))
+        if counts is not None:
+            exact[counts == 0] = np.nan
+        outside = (exact < -GRID_TOLERANCE) | (exact > score_range.size - 1 + GRID_TOLERANCE)
+        if outside.any():
+            self.reject(
+                name,
+                outside,
+                f"scores outside the range {score_range}",
+                "Correct the range, or leave the cell empty if it is a code for a missing score.",
+            )
+        nearest = np.rint(exact)
+        off_grid = np.abs(exact - nearest) > GRID_TOLERANCE
+        if off_grid.any():
+            self.reject(
+                name,
+                off_grid,
+                f"scores between the steps of the range {score_range}",
+                "Give the range a finer step, as LOW:HIGH:STEP, or correct the scores.",
+            )
+        return np.where(np.isnan(nearest), MISSING, nearest).astype(np.intp)
+
+    def counts(self, name: object) -> Array | None:
+        """How many examinees each row stands for, or None for one each."""
+        if name is None:
+            return None
+        counts = self.numbers(name).astype(float)
+        invalid = ~((counts >= 0) & (counts <= MAX_EXAMINEES) & (counts == np.rint(counts)))
+        if invalid.any():
+            self.reject(
+                name,
+                invalid,
+                "counts that are negative, empty, fractional or too large",
+                f"A count is a whole number of examinees, from 0 to {MAX_EXAMINEES:,}.",
+            )
+        return counts
+
+    def reject(self, name: object, rows: Mask, problem: str, remedy: str) -> NoReturn:
+        where = np.flatnonzero(rows)
+        cells = self.column(name).iloc[where[:_SHOWN_ROWS]]
+        unit = "line" if cells.index.name == "line" else "row"
+        shown = ", ".join(f"{_shown(value)} in {unit} {row}" for row, value in cells.items())
+        rest = f" and {len(where) - _SHOWN_ROWS:,} more" if len(where) > _SHOWN_ROWS else ""
+        raise DataError(f"Column {name!r} of {self.name} has {problem}: {shown}{rest}. {remedy}")
+
+
+def _shown(value: Any) -> str:
+    if pd.isna(value):
+        return "nothing"
+    return f"{value:.10g}" if isinstance(value, int | float) else repr(str(value)[:40])

@@ -1,0 +1,42 @@
+"""A batch of discrete score distributions."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from evenscore.arrays import Array
+from evenscore.scores.ranges import ScoreRange
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    """Score probabilities of shape (batch, scores). Its moments are in steps."""
+
+    range: ScoreRange
+    probabilities: Array
+
+    @cached_property
+    def mean(self) -> Array:
+        return self.probabilities @ self.range.positions
+
+    @cached_property
+    def deviations(self) -> Array:
+        return self.range.positions - self.mean[:, None]
+
+    @cached_property
+    def variance(self) -> Array:
+        return np.asarray((self.probabilities * self.deviations**2).sum(axis=1))
+
+    def take(self, members: Array | slice) -> "Distribution":
+        return Distribution(self.range, self.probabilities[members])
+
+
+def correlation(counts: Array) -> float:
+    """Between the row and the column of a table."""
+    shares = counts / counts.sum()
+    rows, columns = (np.arange(size) for size in shares.shape)
+    x, y = rows - shares.sum(axis=1) @ rows, columns - shares.sum(axis=0) @ columns
+    return float(
+        x @ shares @ y / np.sqrt((shares.sum(axis=1) @ x**2) * (shares.sum(axis=0) @ y**2))
+    )

@@ -1,0 +1,104 @@
+"""One sample of examinees, as a table of counts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from evenscore.arrays import Array, Mask
+from evenscore.errors import DataError, warn
+from evenscore.scores.columns import MISSING, Source
+from evenscore.scores.ranges import ScoreRange
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A column of scores, and its possible values."""
+
+    column: str
+    range: ScoreRange
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Counts by a first and a second score. With one score, the table has one column.
+
+    `support` marks the cells that can occur, where some cannot.
+    """
+
+    name: str
+    variables: tuple[Variable, ...]
+    counts: Array
+    support: Mask | None = None
+    left_out: int = 0
+
+    @cached_property
+    def size(self) -> int:
+        return int(round(self.counts.sum()))
+
+    @property
+    def is_bivariate(self) -> bool:
+        return len(self.variables) == 2
+
+    def margin(self, axis: int) -> Array:
+        return np.asarray(self.counts.sum(axis=1 - axis))
+
+    def equals(self, other: "Sample") -> bool:
+        same_ranges = [v.range for v in self.variables] == [v.range for v in other.variables]
+        return same_ranges and np.array_equal(self.counts, other.counts)
+
+    def resample(self, rng: np.random.Generator, replicates: int) -> Array:
+        """Tables of the same size, drawn with replacement. Empty cells cost nothing."""
+        filled = np.flatnonzero(self.counts)
+        drawn = np.zeros((replicates, self.counts.size))
+        shares = self.counts.ravel()[filled] / self.counts.sum()
+        drawn[:, filled] = rng.multinomial(self.size, shares, size=replicates)
+        return drawn.reshape(replicates, *self.counts.shape)
+
+
+def tabulate(
+    source: Source, variables: tuple[Variable, ...], count: str | None, support: Mask | None = None
+) -> Sample:
+    """Count the rows of a data frame. Rows with a missing score are left out, with a warning."""
+    counts = source.counts(count)
+    positions = [source.positions(v.column, v.range, counts) for v in variables]
+    shape = (variables[0].range.size, variables[1].range.size if len(variables) == 2 else 1)
+    cells = positions[0] if len(variables) == 1 else positions[0] * shape[1] + positions[1]
+    complete = np.logical_and.reduce([position != MISSING for position in positions])
+    left_out = 0
+    if not complete.all():
+        left_out = int((~complete).sum() if counts is None else counts[~complete].sum())
+        cells = np.where(complete, cells, shape[0] * shape[1])
+    table = np.bincount(cells, counts, shape[0] * shape[1] + 1)[:-1].astype(float).reshape(shape)
+    if support is not None and table[~support].any():
+        source.reject(
+            variables[1].column,
+            np.append(~support, False)[cells],
+            f"anchor scores that are impossible for their total in {variables[0].column!r}",
+            "An internal anchor is part of the total. Check the ranges and the anchor type.",
+        )
+    sample = Sample(source.name, variables, table, support, left_out)
+    check_spread(sample)
+    if left_out:
+        warn(left_out_note(sample))
+    return sample
+
+
+def left_out_note(sample: Sample) -> str:
+    noun = "examinee" if sample.left_out == 1 else "examinees"
+    return f"Left out {sample.left_out:,} {noun} of {sample.name} with a missing score."
+
+
+def check_spread(sample: Sample) -> None:
+    if sample.size == 0:
+        raise DataError(
+            f"There are no examinees with complete scores in {sample.name}: the group is empty. "
+            "Check the file and the column names."
+        )
+    for axis, variable in enumerate(sample.variables):
+        obtained = np.flatnonzero(sample.margin(axis))
+        if len(obtained) < 2:
+            raise DataError(
+                f"Column {variable.column!r} of {sample.name} has no variance: every score is "
+                f"{variable.range.scores[obtained[0]]:g}. Equating needs scores that differ."
+            )
