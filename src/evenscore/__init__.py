@@ -10,6 +10,7 @@ from evenscore.errors import DataError, EvenscoreError, EvenscoreWarning, FitErr
 from evenscore.files.reading import read_table
 from evenscore.files.saved import load
 from evenscore.inference.bootstrap import Bootstrap, bootstrap
+from evenscore.inference.sensitivity import Sensitivity, model_fit, sensitivity
 from evenscore.presmoothing.models import LogLinear, Search
 from evenscore.scores.ranges import ScoreRange
 from evenscore.version import __version__
@@ -28,11 +29,14 @@ __all__ = [
     "LogLinear",
     "ScoreRange",
     "Search",
+    "Sensitivity",
     "SettingError",
     "__version__",
     "average",
     "bootstrap",
     "equate",
     "load",
+    "model_fit",
     "read_table",
+    "sensitivity",
 ]

@@ -97,7 +97,7 @@ def _validate(task: Task, member: int) -> tuple[float, Splits]:
         best = grid_optima(splits, round((scores.size - 1) / 4 / unit))
     median = float(np.median(best))
     central = np.argsort(np.abs(best - median), kind="stable")[:_CENTRAL_SPLITS]
-    return median * GRID_STEP, splits.take(central)
+    return round(median * GRID_STEP, 3), splits.take(central)
 
 
 def grid_optima(splits: Splits, top: int) -> Array:

@@ -90,6 +90,7 @@ class Design(ABC):
 
     def check_unsmoothed(self, plan: Plan, models: Sequence[object]) -> None:
         """Refuse data that this plan cannot equate where a sample's model is None."""
+        return
 
     def observed(self) -> list[Array]:
         """The data themselves, as a batch of one draw."""

@@ -108,6 +108,13 @@ class Equating:
         return self.summary.presmoothing
 
     @property
+    def candidates(self) -> pd.DataFrame:
+        """Every presmoothing model that a search tried."""
+        models = list(self.presmoothing.items())[: len(self.settings.get("presmooth", ()))]
+        rows = [{"form": f, **row} for f, model in models for row in model.get("candidates", ())]
+        return pd.DataFrame(rows)
+
+    @property
     def diagnostics(self) -> dict[str, Any]:
         return self.summary.diagnostics
 

@@ -83,6 +83,12 @@ def resolve(
     return Settings(method, plan, models, kernels, bandwidths, seed, postsmooth)
 
 
+def keywords(settings: Settings) -> dict[str, Any]:
+    """The settings that apply, under the names that `resolve` takes."""
+    named = {**vars(settings), **vars(settings.plan), "plan": None}
+    return {name: value for name, value in named.items() if value is not None}
+
+
 def _bandwidth(value: Any, step: float) -> float | str:
     if isinstance(value, str):
         return choice(value, SELECTORS, "Unless it is a number, the bandwidth")

@@ -7,7 +7,7 @@ from evenscore.designs.base import Design
 from evenscore.equating.blend import BlendedRun
 from evenscore.equating.estimator import Estimator
 from evenscore.equating.pipeline import Run
-from evenscore.equating.settings import Blend, Settings, resolve
+from evenscore.equating.settings import Blend, Settings, keywords, resolve
 from evenscore.presmoothing.diagnostics import candidate_rows, fit_statistics
 from evenscore.presmoothing.loglinear import LogLinearFit
 from evenscore.presmoothing.models import LogLinear, Presmoothing, Search
@@ -37,25 +37,26 @@ def summarise(estimator: Estimator, run: Run | BlendedRun) -> Summary:
         bandwidths=_bandwidths(run) if isinstance(run, Run) else {},
         presmoothing=_presmoothing(run) if isinstance(run, Run) else {},
         diagnostics=design.diagnostics(plan),
-        notes=design.notes(plan),
+        notes=design.notes(plan) + _choice_notes(first),
     )
 
 
+def _choice_notes(run: Run) -> list[str]:
+    models = run.stages.settings.presmooth
+    sparing = {m.criterion for m in models if isinstance(m, Search)} - {"auto", "aic"}
+    return [
+        f"The analytic SEE takes the model that {criterion} chose as given, and can be much too "
+        "small when that choice is close. The bootstrap counts the choice."
+        for criterion in sorted(sparing)
+    ]
+
+
 def settings_record(settings: Settings | Blend) -> dict[str, Any]:
-    """The settings that apply, under the names that `equate` takes."""
     if isinstance(settings, Blend):
         parts = [settings_record(part) for part in settings.parts]
         return {"method": "average", "parts": parts, "weights": list(settings.weights)}
-    record = {
-        "method": settings.method,
-        **asdict(settings.plan),
-        "presmooth": [_model_record(model) for model in settings.presmooth],
-        "kernel": settings.kernel,
-        "bandwidth": settings.bandwidth,
-        "postsmooth": settings.postsmooth,
-        "seed": settings.seed,
-    }
-    return {name: _listed(value) for name, value in record.items() if value is not None}
+    record = {**keywords(settings), "presmooth": list(map(_model_record, settings.presmooth))}
+    return {name: _listed(value) for name, value in record.items()}
 
 
 def settings_from(design: Design, record: dict[str, Any]) -> Settings | Blend:

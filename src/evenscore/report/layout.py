@@ -4,6 +4,11 @@ import textwrap
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from evenscore.arrays import Array
+
 WIDTH = 100
 
 
@@ -15,6 +20,8 @@ def printable(text: object) -> str:
 def cell(value: Any, digits: int = 3) -> str:
     if value is None or value != value:
         return "-"
+    if isinstance(value, bool):
+        return "yes" if value else ""
     if isinstance(value, float):
         return f"{round(value, digits) + 0.0:.{digits}f}" if abs(value) < 1e7 else f"{value:.3g}"
     if isinstance(value, list):
@@ -30,6 +37,18 @@ def text_table(columns: Mapping[str, Iterable[Any]]) -> str:
     widths = [max(map(len, column)) for column in cells]
     rows = zip(*cells, strict=True)
     return "\n".join("  ".join(map(str.rjust, row, widths)).rstrip() for row in rows)
+
+
+def frame_table(frame: pd.DataFrame) -> str:
+    return text_table({str(name): values.tolist() for name, values in frame.items()})
+
+
+def score_runs(chosen: Array, scores: Array) -> str:
+    """Such as '0 to 3, 17 and 39 to 40'."""
+    places = np.searchsorted(scores, chosen)
+    runs = np.split(chosen, np.flatnonzero(np.diff(places) > 1) + 1)
+    texts = [f"{run[0]:g}" + f" to {run[-1]:g}" * (len(run) > 1) for run in runs]
+    return " and ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))
 
 
 def fields(pairs: Iterable[tuple[str, str]]) -> str:

@@ -6,7 +6,7 @@ from evenscore.designs.registry import DESIGNS
 from evenscore.equating.resampling import failure_note
 from evenscore.equating.result import Equating
 from evenscore.inference.bootstrap import Bootstrap
-from evenscore.report.layout import cell, fields, text_table
+from evenscore.report.layout import cell, fields, frame_table, text_table
 
 _MARK = "*"
 
@@ -103,5 +103,4 @@ def _bootstrap(record: dict[str, Any]) -> str:
 
 
 def describe_bootstrap(result: Bootstrap) -> str:
-    table = text_table({str(name): values.tolist() for name, values in result.table.items()})
-    return f"{fields([('Bootstrap', _bootstrap(result.record()))])}\n\n{table}"
+    return f"{fields([('Bootstrap', _bootstrap(result.record()))])}\n\n{frame_table(result.table)}"

@@ -34,7 +34,7 @@ class Sample:
 
     @cached_property
     def size(self) -> int:
-        return int(round(self.counts.sum()))
+        return round(float(self.counts.sum()))
 
     @property
     def is_bivariate(self) -> bool:

@@ -1,0 +1,105 @@
+"""Timing evenscore beside a peer, in Python or in R."""
+
+import importlib.util
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+BUDGET_SECONDS = 2.0
+
+
+def seconds(work):
+    """The median over as many calls as fit in the budget, after one to warm up."""
+    work()
+    times = []
+    while len(times) < 3 or sum(times) < BUDGET_SECONDS:
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+        if sum(times) > 5 * BUDGET_SECONDS:
+            break
+    return statistics.median(times)
+
+
+@dataclass
+class PythonPeer:
+    name: str
+    work: Callable
+    module: str = "numpy"
+    times: float = 1
+
+    def seconds(self):
+        return seconds(self.work) * self.times if importlib.util.find_spec(self.module) else None
+
+
+@dataclass
+class RPeer:
+    """`code` is timed as `seconds` does, with each of `frames` loaded under its name."""
+
+    name: str
+    code: str
+    frames: dict = field(default_factory=dict)
+    times: float = 1
+    package: str = ""
+
+    def seconds(self):
+        if not shutil.which("Rscript"):
+            return None
+        with tempfile.TemporaryDirectory() as folder:
+            for name, frame in self.frames.items():
+                frame.to_csv(Path(folder) / f"{name}.csv", index=False)
+            loads = "\n".join(f'{name} <- read.csv("{name}.csv")' for name in self.frames)
+            script = _R_TIMER.format(
+                package=self.package or self.name,
+                loads=loads,
+                code=self.code,
+                budget=BUDGET_SECONDS,
+            )
+            (Path(folder) / "peer.R").write_text(script)
+            done = subprocess.run(["Rscript", "peer.R"], cwd=folder, capture_output=True, text=True)
+        if done.returncode == _NOT_INSTALLED:
+            return None
+        if done.returncode:
+            raise RuntimeError(done.stderr)
+        return float(done.stdout.split()[-1]) * self.times
+
+
+_NOT_INSTALLED = 3
+_R_TIMER = """
+if (!suppressMessages(require({package}, quietly = TRUE))) quit(status = 3)
+set.seed(1)
+{loads}
+work <- function() {{ {code} }}
+invisible(work())
+times <- c()
+while ((length(times) < 3 || sum(times) < {budget}) && sum(times) < 5 * {budget})
+  times <- c(times, system.time(work())[["elapsed"]])
+cat("", median(times))
+"""
+
+
+@dataclass
+class Case:
+    """`goal` is how many times faster than the peer evenscore should be."""
+
+    name: str
+    work: Callable
+    peer: PythonPeer | RPeer
+    goal: float | None = None
+
+
+def duration(value):
+    return f"{value * 1000:.3g} ms" if value < 1 else f"{value:.3g} s"
+
+
+def row(case):
+    ours, theirs = seconds(case.work), case.peer.seconds()
+    peer = "not installed" if theirs is None else duration(theirs)
+    ratio = "" if theirs is None else f"{theirs / ours:,.{1 if theirs < 20 * ours else 0}f}"
+    goal = "" if case.goal is None else f"{case.goal:,g}"
+    return f"| {case.name} | {duration(ours)} | {case.peer.name} | {peer} | {ratio} | {goal} |"

@@ -1,0 +1,22 @@
+"""Time evenscore beside its peers: python benchmarks/run.py [TEXT], for rows whose name has TEXT."""
+
+import itertools
+import sys
+
+import observed_scores
+from harness import row
+
+GROUPS = [observed_scores]
+
+
+def main():
+    wanted = " ".join(sys.argv[1:])
+    print("| Work | evenscore | Peer | Its time | Times faster | Goal |")
+    print("| --- | ---: | --- | ---: | ---: | ---: |")
+    for case in itertools.chain.from_iterable(group.cases() for group in GROUPS):
+        if wanted in case.name:
+            print(row(case), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,42 @@
+"""The evidence behind an equating, as text: candidates, fit and sensitivity."""
+
+from evenscore.equating.result import Equating
+from evenscore.errors import SettingError
+from evenscore.inference.sensitivity import Sensitivity, model_fit
+from evenscore.report.layout import fields, frame_table, printable, score_runs
+
+
+def describe_candidates(fit: Equating) -> str:
+    if fit.candidates.empty:
+        raise SettingError("No model was searched for, so there are no candidates to show.")
+    return f"Presmoothing candidates\n\n{frame_table(fit.candidates)}"
+
+
+def describe_model_fit(fit: Equating) -> str:
+    parts = []
+    for model, record in zip(model_fit(fit), fit.presmoothing.values(), strict=False):
+        if statistics := record.get("fit"):
+            line = (
+                f"likelihood ratio {statistics['likelihood_ratio']:.1f}, Pearson "
+                f"{statistics['pearson']:.1f}, Freeman-Tukey {statistics['freeman_tukey']:.1f}, on "
+                f"{statistics['df']} degrees of freedom"
+            )
+            parts.append(f"Fit in {printable(model.sample.name)}: {line}")
+            parts += [frame_table(model.moments), frame_table(model.margins)]
+    if not parts:
+        raise SettingError("No log-linear model was fitted, so there is no fit to show.")
+    return "\n\n".join(parts)
+
+
+def describe_sensitivity(result: Sensitivity) -> str:
+    with_data = ~result.no_data
+    moved = result.scores[(result.spread > result.matters) & with_data]
+    verdict = (
+        f"at scores {score_runs(moved, result.scores)}" if len(moved) else "at no score with data"
+    )
+    lines = [
+        ("Largest spread", f"{result.spread[with_data].max(initial=0):.3f} where there are data"),
+        ("Matters", f"the spread exceeds {result.matters:g}, half a step, {verdict}"),
+        *((f"No {name}", reason) for name, reason in result.failures.items()),
+    ]
+    return f"Sensitivity to {result.over}\n\n{fields(lines)}\n\n{frame_table(result.table)}"
