@@ -10,11 +10,19 @@ from evenscore.continuization.tails import TIE, Tails
 from evenscore.scores.distributions import Distribution
 from evenscore.scores.ranges import ScoreRange
 
+# In steps, on either side of a jump: about the size of a usual standard error.
+ROUNDING = 0.3
+
 
 class PercentileRanks:
-    """Its parameters are the score probabilities."""
+    """Its parameters are the score probabilities.
 
-    def __init__(self, distribution: Distribution) -> None:
+    The density jumps between scores, and an equated score near a jump falls on either side of it
+    from sample to sample. For a `smooth` distribution the derivatives allow for that.
+    """
+
+    def __init__(self, distribution: Distribution, smooth: bool = False) -> None:
+        self._rounding = ROUNDING if smooth else 1e-9
         self.distribution = distribution
 
     @property
@@ -54,9 +62,10 @@ class PercentileRanks:
             after = np.minimum.accumulate(np.where(shares > 0, cells, size - 1)[:, ::-1], axis=1)
             ends = (np.take_along_axis(shares, end, axis=1) for end in (before, after[:, ::-1]))
             shares = sum(ends, np.zeros(1)) / 2 / np.maximum(after[:, ::-1] - before, 1)
-        members = np.arange(len(shares))[:, None]
-        left, right = (
-            shares[members, np.clip(positions + 0.5 + nudge, 0, size - 1).astype(np.intp)]
-            for nudge in (-1e-9, 1e-9)
+        members, cells = np.arange(len(shares))[:, None], np.rint(positions)
+        inner, outer = (
+            shares[members, np.clip(cell, 0, size - 1).astype(np.intp)]
+            for cell in (cells, cells + np.sign(positions - cells))
         )
-        return np.asarray((left + right) / 2)
+        blend = np.maximum(1 - (0.5 - np.abs(positions - cells)) / self._rounding, 0) / 2
+        return np.asarray(inner + blend * (outer - inner))

@@ -8,7 +8,7 @@ from evenscore.arrays import Array
 from evenscore.equating.conversions import Conversion, Derivative
 from evenscore.scores.ranges import ScoreRange
 
-_HALVINGS = 52
+_MAX_ITERATIONS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,18 +27,40 @@ class Inverse:
         return self.forward
 
     def __call__(self, scores: Array) -> Array:
-        """By bisection. A score that the function never reaches goes to the nearer end."""
-        ends = np.array([[self.target.low, self.target.high]])
-        edges = ends + np.array([-0.5, 0.5]) * self.target.step
-        far = ends + np.array([-4, 4]) * self.target.span
-        lowest, highest = self.forward(far).T[:, :, None]
-        low = np.where(scores <= lowest, edges[0, 0], far[0, 0])
-        high = np.where(scores >= highest, edges[0, 1], far[0, 1])
-        for _ in range(_HALVINGS):
-            middle = (low + high) / 2
-            is_under = self.forward(middle) < scores
-            low, high = np.where(is_under, middle, low), np.where(is_under, high, middle)
-        return np.asarray((low + high) / 2)
+        """Bracket by a table of the function, then close in by the Illinois method.
+
+        A score that the function never reaches goes to half a step beyond the range.
+        """
+        own = self.target
+        outer = [-4 * own.span, -own.step / 2], [own.step / 2, 4 * own.span]
+        grid = np.concatenate([np.add(own.low, outer[0]), own.scores, np.add(own.high, outer[1])])
+        table = self.forward(grid[None])
+        goals = np.clip(scores, table[:, :1], table[:, -1:])
+        upper = np.array(
+            [np.searchsorted(row, goal) for row, goal in zip(table, goals, strict=True)]
+        )
+        upper = np.clip(upper, 1 + (table[:, :1] == table[:, 1:2]), len(grid) - 1)
+        (kept, latest), rows = grid[np.array([upper - 1, upper])], np.arange(len(table))[:, None]
+        kept_miss, miss = table[rows, upper - 1] - goals, table[rows, upper] - goals
+        for _ in range(_MAX_ITERATIONS):
+            open_rows = (np.abs(miss) > 1e-13 * self.source.span) & (
+                np.abs(latest - kept) > 1e-13 * own.span
+            )
+            if not open_rows.any():
+                break
+            step = (
+                miss
+                * (kept - latest)
+                / np.where(open_rows & (miss != kept_miss), miss - kept_miss, np.inf)
+            )
+            new_miss = self.forward(latest + step) - goals
+            crossed = new_miss * miss < 0
+            kept, kept_miss = (
+                np.where(crossed, latest, kept),
+                np.where(crossed, miss, kept_miss / 2),
+            )
+            latest, miss = latest + step, new_miss
+        return np.asarray(latest)
 
     def differentiate(self, scores: Array) -> Derivative:
         values = self(scores)

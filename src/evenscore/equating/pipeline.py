@@ -49,11 +49,15 @@ class Run:
         if stages.settings.method in MOMENT_METHODS:
             smoothed = self.targets.pull_back_moments(by_target)
             observed: Parts = []
-            # The observed moments up to the fourth, since a model's would assume its shape.
-            tables = stages.tabulation.tables
         else:
             smoothed, observed = self._pull_back(by_target)
-            tables = [fit.probabilities for fit in stages.smoothed]
+        # The kernel method's SEE trusts the model. The others' assume nothing about the shape.
+        is_kernel = stages.settings.method == "kernel"
+        tables = (
+            [fit.probabilities for fit in stages.smoothed]
+            if is_kernel
+            else stages.tabulation.tables
+        )
         influences = [
             total_influence([fit.pull_back(total_influence(_of(smoothed, i))), *_of(observed, i)])
             for i, fit in enumerate(stages.smoothed)
@@ -106,7 +110,8 @@ def link(design: Design, stages: Stages, searches: Sequence[Searched | None] = (
         )
     assert isinstance(targets, Mixtures)
     if method == "equipercentile":
-        ranks = {name: PercentileRanks(d) for name, d in targets.distributions.items()}
+        smooth = None not in stages.settings.presmooth
+        ranks = {name: PercentileRanks(d, smooth) for name, d in targets.distributions.items()}
         return Run(stages, Chain(ranks), targets, {}, searches)
     forms, choices = smooth_targets(stages, targets)
     return Run(stages, Chain(forms), targets, choices, searches)

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -18,36 +17,60 @@ LOWEST_RANK = 0.005
 _LEAST_KNOTS = 5
 
 
+@lru_cache(maxsize=16)
+def _natural_spline(knots: int) -> tuple[Array, Array]:
+    """From values at knots a step apart: the second derivatives, and the integral of their square."""
+    from scipy.interpolate import CubicSpline
+
+    places = np.arange(knots)
+    bends = CubicSpline(places, np.eye(knots), bc_type="natural")(places, 2)
+    sums, rises = bends[1:] + bends[:-1], np.diff(bends, axis=0)
+    return bends, sums.T @ sums / 4 + rises.T @ rises / 12
+
+
 @dataclass(frozen=True, eq=False)
 class Splines:
-    """For each member, a natural cubic spline through `values` at `knots`.
+    """For each member, a natural cubic spline through `values` at the scores from place `first`.
 
     Straight lines carry it on to half a step beyond both ranges, where it stops.
     """
 
     source: ScoreRange
     target: ScoreRange
-    knots: Sequence[Array]
+    first: Array
     values: Sequence[Array]
 
     @cached_property
-    def curves(self) -> list[Any]:
-        from scipy.interpolate import CubicSpline
-
-        pairs = zip(self.knots, self.values, strict=True)
-        return [CubicSpline(knots, values, bc_type="natural") for knots, values in pairs]
+    def _pieces(self) -> Array:
+        """The cubic from half a step below the range, and from each score: (4, batch, pieces)."""
+        size, margin = self.source.size, self.target.step / 2
+        pieces = np.zeros((4, len(self.first), size + 1))
+        for member, (first, values) in enumerate(zip(self.first, self.values, strict=True)):
+            last = first + len(values) - 1
+            ends = [self.target.low - margin, values[0], values[-1], self.target.high + margin]
+            below = (ends[1] - ends[0]) / (first + 0.5)
+            above = (ends[3] - ends[2]) / (size - 0.5 - last)
+            level, slope, square, cube = pieces[:, member]
+            level[: first + 1], slope[: first + 1] = (
+                ends[1] + below * np.arange(-first - 1, 0),
+                below,
+            )
+            level[last + 1 :], slope[last + 1 :] = ends[2] + above * np.arange(size - last), above
+            bends, inside = _natural_spline(len(values))[0] @ values, slice(first + 1, last + 1)
+            level[inside], square[inside], cube[inside] = (
+                values[:-1],
+                bends[:-1] / 2,
+                np.diff(bends) / 6,
+            )
+            slope[inside] = np.diff(values) - square[inside] - cube[inside]
+        return pieces
 
     def __call__(self, scores: Array) -> Array:
-        (left, right), (bottom, top) = (
-            (r.low - r.step / 2, r.high + r.step / 2) for r in (self.source, self.target)
-        )
-        converted = np.empty((len(self.knots), scores.shape[1]))
-        rows = zip(np.broadcast_to(scores, converted.shape), self.knots, self.values, strict=True)
-        for member, (row, knots, values) in enumerate(rows):
-            ends = [left, knots[0], knots[-1], right], [bottom, values[0], values[-1], top]
-            inside = (row > knots[0]) & (row < knots[-1])
-            converted[member] = np.where(inside, self.curves[member](row), np.interp(row, *ends))
-        return converted
+        places = np.clip(self.source.position(scores), -0.5, self.source.size - 0.5) + 1
+        piece = places.astype(np.intp)
+        level, slope, square, cube = self._pieces[:, np.arange(len(self.first))[:, None], piece]
+        t = places - piece
+        return np.asarray(level + t * (slope + t * (square + t * cube)))
 
     def inverse(self) -> Conversion:
         return Inverse(self)
@@ -56,17 +79,10 @@ class Splines:
         raise FitError("A postsmoothed equating has no analytic derivative. Use the bootstrap.")
 
     def is_increasing(self) -> Array:
-        bottom, top = (
-            self.target.low - self.target.step / 2,
-            self.target.high + self.target.step / 2,
-        )
-        return np.array(
-            [
-                bottom <= values[0] < values[-1] <= top
-                and not len(curve.derivative().roots(extrapolate=False))
-                for curve, values in zip(self.curves, self.values, strict=True)
-            ]
-        )
+        _, slope, square, cube = self._pieces
+        turn = np.clip(-square / (3 * np.where(cube > 0, cube, np.inf)), 0, 1)
+        slopes = [slope + t * (2 * square + 3 * t * cube) for t in (0, turn, 1)]
+        return np.asarray(np.min(slopes, axis=(0, 2)) >= 0)
 
 
 def smooth_function(
@@ -74,19 +90,18 @@ def smooth_function(
 ) -> Splines:
     """The smoothest spline whose mean squared miss, in standard errors, is `smoothness`."""
     ranks = shares.cumsum(axis=1) - shares / 2
-    covered = (ranks >= LOWEST_RANK) & (ranks <= 1 - LOWEST_RANK) & (errors > 0)
+    covered = (ranks >= LOWEST_RANK) & (ranks <= 1 - LOWEST_RANK)
     require(
         covered.sum(axis=1) >= _LEAST_KNOTS,
         f"Postsmoothing needs {_LEAST_KNOTS} scores with percentile ranks from 0.5 to 99.5. "
         "Presmooth instead.",
     )
-    source = conversion.source
-    knots = [source.scores[row] for row in covered]
+    errors = np.maximum(errors, 1e-6 * conversion.target.step)
     smoothed = [
-        _smoothing_spline(source.positions[row], value[row], error[row], smoothness)
+        _smoothing_spline(value[row], error[row], smoothness)
         for row, value, error in zip(covered, values, errors, strict=True)
     ]
-    splines = Splines(source, conversion.target, knots, smoothed)
+    splines = Splines(conversion.source, conversion.target, covered.argmax(axis=1), smoothed)
     require(
         splines.is_increasing(),
         f"With postsmooth {smoothness:g}, the spline is not increasing within the old form's range. "
@@ -95,21 +110,15 @@ def smooth_function(
     return splines
 
 
-def _smoothing_spline(knots: Array, values: Array, errors: Array, smoothness: float) -> Array:
+def _smoothing_spline(values: Array, errors: Array, smoothness: float) -> Array:
     """The spline's values at its knots.
 
     In the eigenvectors of the roughness, every penalty's misfit is a short sum, so the penalty
     that meets the constraint costs one decomposition rather than a spline for each trial.
     """
-    from scipy.interpolate import CubicSpline
     from scipy.optimize import brentq
 
-    bends = CubicSpline(knots, np.diag(errors), bc_type="natural")(knots, 2)
-    # The second derivative is linear between knots, so this integrates its square exactly.
-    sums, rises, widths = bends[1:] + bends[:-1], np.diff(bends, axis=0), np.diff(knots)[:, None]
-    roughness, vectors = np.linalg.eigh(
-        sums.T @ (sums * widths / 4) + rises.T @ (rises * widths / 12)
-    )
+    roughness, vectors = np.linalg.eigh(_natural_spline(len(values))[1] * np.outer(errors, errors))
     roughness = np.concatenate([[0, 0], np.maximum(roughness[2:] / roughness[-1], 1e-18)])
     parts = vectors.T @ (values / errors)
 
@@ -117,7 +126,7 @@ def _smoothing_spline(knots: Array, values: Array, errors: Array, smoothness: fl
         return np.asarray(parts * (1 - 1 / (1 + np.exp(log_penalty) * roughness)))
 
     def excess(log_penalty: float) -> float:
-        return float(np.mean(removed(log_penalty) ** 2) - smoothness)
+        return float(np.square(removed(log_penalty)).sum() / len(values) - smoothness)
 
     low, high = -40.0, 70.0
     penalty = high if excess(high) <= 0 else low if excess(low) >= 0 else brentq(excess, low, high)

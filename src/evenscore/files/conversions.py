@@ -29,8 +29,8 @@ def conversion_record(conversion: Conversion) -> schema.Conversion:
             return schema.Arc(_chain_record(linear))
         case Identity():
             return schema.Identity(source, target)
-        case Splines(knots=knots, values=values):
-            return schema.Spline(source, target, knots[0].tolist(), values[0].tolist())
+        case Splines(first=first, values=values):
+            return schema.Spline(source, target, int(first[0]), values[0].tolist())
         case Inverse(forward):
             return schema.Inverse(conversion_record(forward))
         case Average(parts, weights):
@@ -64,9 +64,9 @@ def conversion_from(record: schema.Conversion) -> Conversion:
             return CircleArc(_chain_from(linear))
         case schema.Identity(source, target):
             return Identity(ScoreRange(*source), ScoreRange(*target))
-        case schema.Spline(source, target, knots, values):
+        case schema.Spline(source, target, first, values):
             ranges = ScoreRange(*source), ScoreRange(*target)
-            return Splines(*ranges, [np.array(knots)], [np.array(values)])
+            return Splines(*ranges, np.array([first]), [np.array(values)])
         case schema.Inverse(forward):
             return Inverse(conversion_from(forward))
         case schema.Average(parts, weights):

@@ -19,6 +19,7 @@ from evenscore.errors import DataError
 from evenscore.files import schema
 from evenscore.files.conversions import conversion_from, conversion_record
 from evenscore.files.reading import read_bytes
+from evenscore.options import choice
 from evenscore.scores.ranges import ScoreRange
 from evenscore.scores.samples import Sample, Variable
 from evenscore.version import __version__
@@ -84,6 +85,7 @@ def load(path: str | PathLike[str]) -> Equating:
 
 
 def _equating(saved: schema.Saved, name: str) -> Equating:
+    choice(saved.design, DESIGNS, "The design")
     conversion, inverted = conversion_from(saved.conversion), saved.direction == "y-to-x"
     summary = Summary(**{field.name: getattr(saved, field.name) for field in fields(Summary)})
     samples = [_sample_from(record) for record in saved.frequencies]
@@ -135,7 +137,7 @@ def _refit(
     saved: schema.Saved, samples: list[Sample], inverted: bool, equated: Any, name: str
 ) -> Origin:
     """The bootstrap and comparisons need the pipeline, so run it again on the saved frequencies."""
-    if not samples or saved.design not in DESIGNS:
+    if not samples:
         raise DataError(
             f"This needs the examinees' rows, which {name} does not hold. Equate the original "
             "data again, and use that result."

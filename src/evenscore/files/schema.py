@@ -51,7 +51,7 @@ class Identity(Tagged):
 class Spline(Tagged):
     source: Range
     target: Range
-    knots: list[float]
+    first_knot: Annotated[int, Meta(ge=0)]
     values: list[float]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from evenscore.arrays import Array, transposed
 from evenscore.errors import require
+from evenscore.options import refuse
 from evenscore.presmoothing.basis import CONSTANT, Basis, make_basis
 from evenscore.presmoothing.criteria import Step, adjusted_level, choose
 from evenscore.presmoothing.loglinear import FITTED, TOO_COMPLEX, LogLinearFit, fit_models
@@ -56,6 +57,7 @@ Problem = tuple[Sample, Basis, Array]
 def _search_univariate(
     problems: list[Problem], spec: Search, top: int, criteria: Sequence[str]
 ) -> list[Searched]:
+    refuse("to a sample with one score", max_cross=spec.max_cross)
     degrees, simpler = _lattice(top, 0)
     fits = [_fit_all(basis, table, degrees) for _, basis, table in problems]
     steps = [_step(fit, simpler, p[0].size) for fit, p in zip(fits, problems, strict=True)]

@@ -54,11 +54,14 @@ class Source:
             raise DataError(f"{len(found)} columns of {self.name} are named {name!r}. Rename one.")
         return self.frame[columns[found[0]]]
 
-    def numbers(self, name: object) -> Array:
-        """The column as numbers, with NaN where a cell is empty."""
+    def numbers(self, name: object, flags: bool = False) -> Array:
+        """The column as numbers, with NaN where a cell is empty. `flags` admits true and false."""
         column = self.column(name)
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
             return column.to_numpy()
+        if column.dtype.kind in "mM" or (column.dtype.kind == "b" and not flags):
+            kind = "true or false" if column.dtype.kind == "b" else "dates"
+            raise DataError(f"Column {name!r} of {self.name} holds {kind}, not numbers. Check it.")
         if column.dtype.kind in "iufb":
             return column.to_numpy(dtype=float, na_value=np.nan)
         codes, distinct = pd.factorize(column)

@@ -1,0 +1,53 @@
+"""Published and independently computed values, through the command line."""
+
+import json
+
+import numpy as np
+import pytest
+from helpers import SHARED, act_math, kb36, math20, middle, needs_shared, reference_cases
+
+import evenscore as es
+
+pytestmark = needs_shared
+CASES = [case for case in reference_cases() if case["topic"] != "covariates"]
+
+
+@pytest.mark.parametrize("case", CASES, ids=[case["name"] for case in CASES])
+def test_reference_case(case, run, monkeypatch):
+    monkeypatch.chdir(SHARED / "data")
+    result = run(case["command"] + " --json")
+    assert result.exit_code == 0, result.stderr
+    saved = json.loads(result.stdout)
+    equated, see = ([row[name] for row in saved["table"]] for name in ("equated", "see"))
+    assert equated == pytest.approx(case["equated"], abs=case["tolerance"])
+    if "see" in case:
+        assert see == pytest.approx(case["see"], rel=case["see_relative_tolerance"])
+    if "bandwidths" in case:
+        assert saved["bandwidths"] == pytest.approx(case["bandwidths"], abs=0.002)
+    if "pre" in case:
+        assert saved["pre"] == pytest.approx(case["pre"], abs=0.002)
+
+
+@pytest.mark.parametrize(("data", "x", "y"), [(act_math, 1.32, 1.15), (math20, 2.25, 1.54)])
+def test_cross_validated_bandwidths(data, x, y):
+    fit = es.equate(data(), presmooth="none", bandwidth="cv")
+    assert fit.bandwidths == pytest.approx({"x": x, "y": y}, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("data", "settings"),
+    [
+        (act_math, {"method": "linear"}),
+        (act_math, {"method": "equipercentile", "presmooth": 6}),
+        *(
+            (kb36, {"method": "linear", "approach": name})
+            for name in ("chained", "pse", "tucker", "levine")
+        ),
+        (kb36, {"method": "equipercentile", "presmooth": 4}),
+        (kb36, {"method": "equipercentile", "presmooth": 4, "approach": "pse"}),
+    ],
+)
+def test_analytic_and_bootstrap_see_agree(data, settings):
+    fit = es.equate(data(), **settings)
+    ratio = (fit.see / es.bootstrap(fit, 2000, rng=1).see)[middle(data())]
+    assert np.abs(ratio - 1).max() < 0.1

@@ -1,0 +1,100 @@
+"""Saving and loading."""
+
+import errno
+import json
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import design
+
+import evenscore as es
+
+SETTINGS = [
+    ("EG", {"kernel": "logistic", "bandwidth": ("cv-unscaled", 0.9)}),
+    ("SG", {"presmooth": es.LogLinear(3, lumps=[5])}),
+    ("CB", {"weight": (0.5, 0.75), "method": "equipercentile"}),
+    ("internal", {"presmooth": "asee"}),
+    ("internal", {"method": "linear", "approach": "levine-true"}),
+    ("external", {"method": "circle-arc"}),
+    ("external", {"method": "identity"}),
+    ("EG", {"method": "equipercentile", "postsmooth": 0.3}),
+]
+
+
+def assert_round_trip(fit, path):
+    fit.save(path)
+    loaded = es.load(path)
+    for before, after in ((fit, loaded), (fit.inverse(), loaded.inverse())):
+        scores = np.linspace(before.scores[0], before.scores[-1], 97)
+        assert np.array_equal(after(scores), before(scores))
+        pd.testing.assert_frame_equal(after.table, before.table, check_exact=True)
+        assert str(after) == str(before)
+    content = path.read_bytes()
+    loaded.save(path)
+    assert path.read_bytes() == content
+    return loaded
+
+
+@pytest.mark.parametrize(("name", "settings"), SETTINGS)
+def test_a_loaded_equating_is_the_original(name, settings, tmp_path):
+    fit = es.equate(design(name, size=2000), **settings)
+    loaded = assert_round_trip(fit, tmp_path / "a.json")
+    assert np.array_equal(es.bootstrap(loaded, 4).replicates, es.bootstrap(fit, 4).replicates)
+
+
+def test_an_inverted_average_with_a_bootstrap(tmp_path):
+    data = design("EG")
+    fit = es.average([es.equate(data, method="identity"), es.equate(data)]).inverse()
+    fit = fit.with_bootstrap(es.bootstrap(fit, 20).record())
+    assert "see_bootstrap" in assert_round_trip(fit, tmp_path / "a.json").table
+
+
+def damaged(change):
+    def damage(text):
+        saved = json.loads(text)
+        change(saved)
+        return json.dumps(saved)
+
+    return damage
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[: len(text) // 2], "damaged"),
+        (lambda text: "", "damaged"),
+        (lambda text: "[1, 2]", "not a saved equating"),
+        (damaged(lambda saved: saved.update(format_version=99)), "Upgrade evenscore"),
+        (damaged(lambda saved: saved.pop("conversion")), "conversion"),
+        (damaged(lambda saved: saved["table"].pop()), "does not match"),
+        (damaged(lambda saved: saved["table"][5].update(equated=3.0)), "does not match"),
+        (damaged(lambda saved: saved["conversion"].update(forms=[])), "damaged"),
+        (damaged(lambda saved: saved.update(design="other")), "damaged"),
+    ],
+)
+def test_a_damaged_file_is_named(damage, message, tmp_path):
+    path = tmp_path / "a.json"
+    es.equate(design("EG")).save(path)
+    path.write_text(damage(path.read_text()))
+    with pytest.raises(es.DataError, match=message):
+        es.load(path)
+
+
+@pytest.mark.parametrize(
+    ("failure", "raised"),
+    [
+        (OSError(errno.ENOSPC, "No space left"), es.DataError),
+        (KeyboardInterrupt(), KeyboardInterrupt),
+    ],
+)
+def test_a_failed_write_leaves_the_old_file(failure, raised, tmp_path, monkeypatch):
+    def fail(_):
+        raise failure
+
+    (tmp_path / "a.csv").write_text("old")
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(raised):
+        es.equate(design("EG")).save(tmp_path / "a.csv")
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a.csv", "old")]
