@@ -53,6 +53,17 @@ def counted(counts, low=0, step=1):
     return pd.DataFrame({"score": low + step * np.arange(len(counts)), "count": counts})
 
 
+def setup_a(seed, size=10_000):
+    """Wallin and Wiberg's covariates: both potential scores, and `takes_x`."""
+    rng = np.random.default_rng(seed)
+    d1, d2 = rng.uniform(1, 5, (2, size))
+    x = -6 + 4 * d1 + 5 * d2 + rng.normal(2, 1.5, size)
+    y = -9 + 3 * d1 + 6 * d2 + rng.normal(0, 1, size)
+    chance = 1 / (1 + np.exp(3.5 - 0.6 * d1 - 0.55 * d2))
+    frame = pd.DataFrame({"x": np.rint(x), "y": np.rint(y)}).clip(0, 40)
+    return frame.assign(d1=d1, d2=d2, chance=chance, takes_x=rng.random(size) < chance)
+
+
 def from_counts(x, y):
     ranges = (0, len(x) - 1), (0, len(y) - 1)
     return es.EG(counted(x), counted(y), score_range=ranges, count="count")

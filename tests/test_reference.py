@@ -9,7 +9,7 @@ from helpers import SHARED, act_math, kb36, math20, middle, needs_shared, refere
 import evenscore as es
 
 pytestmark = needs_shared
-CASES = [case for case in reference_cases() if case["topic"] != "covariates"]
+CASES = reference_cases()
 
 
 @pytest.mark.parametrize("case", CASES, ids=[case["name"] for case in CASES])

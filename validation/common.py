@@ -60,8 +60,7 @@ def simulate(name, tables, size, samples, **settings):
     estimator = Estimator(design, resolve(design, **settings))
 
     def statistic(draws):
-        run = estimator.run(draws)
-        return np.stack(equated_with_errors(run, run.conversion), axis=1)
+        return np.stack(equated_with_errors(estimator.run(draws)), axis=1)
 
     return replicate(statistic, draw, 20 * design.cells + 20_000, samples, 1).values.swapaxes(0, 1)
 

@@ -3,6 +3,7 @@
 from evenscore.designs.cb import CB
 from evenscore.designs.eg import EG
 from evenscore.designs.neat import NEAT
+from evenscore.designs.nec.design import NEC
 from evenscore.designs.sg import SG
 from evenscore.equating.equate import average, equate
 from evenscore.equating.result import Equating
@@ -10,6 +11,8 @@ from evenscore.errors import DataError, EvenscoreError, EvenscoreWarning, FitErr
 from evenscore.files.reading import read_table
 from evenscore.files.saved import load
 from evenscore.inference.bootstrap import Bootstrap, bootstrap
+from evenscore.inference.compare import Comparison, compare
+from evenscore.inference.invariance import Invariance, invariance
 from evenscore.inference.sensitivity import Sensitivity, model_fit, sensitivity
 from evenscore.presmoothing.models import LogLinear, Search
 from evenscore.scores.ranges import ScoreRange
@@ -19,13 +22,16 @@ __all__ = [
     "CB",
     "EG",
     "NEAT",
+    "NEC",
     "SG",
     "Bootstrap",
+    "Comparison",
     "DataError",
     "Equating",
     "EvenscoreError",
     "EvenscoreWarning",
     "FitError",
+    "Invariance",
     "LogLinear",
     "ScoreRange",
     "Search",
@@ -34,7 +40,9 @@ __all__ = [
     "__version__",
     "average",
     "bootstrap",
+    "compare",
     "equate",
+    "invariance",
     "load",
     "model_fit",
     "read_table",

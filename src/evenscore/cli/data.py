@@ -6,12 +6,17 @@ from typing import Any
 
 import click
 
-from evenscore.cli.parsing import flag, given, option, parse_range
+from evenscore.cli.parsing import flag, given, option, parse_range, parse_scores
 from evenscore.designs.base import Design
 from evenscore.designs.registry import DESIGNS
 from evenscore.errors import SettingError
 from evenscore.files.reading import read_table
-from evenscore.options import pair
+
+
+def _parse_cut(text: str) -> tuple[str, int | tuple[float, ...]]:
+    column, _, points = text.rpartition("=")
+    return column, int(points[:-1]) if points.endswith("p") else parse_scores(points)
+
 
 DESIGN_NAMES = click.Choice([name.lower() for name in DESIGNS], case_sensitive=False)
 DATA_OPTIONS = [
@@ -38,6 +43,23 @@ DATA_OPTIONS = [
         "TYPE",
         "NEAT: internal, if the anchor counts in the score, or external. Required.",
     ),
+    option("--covariate", "COLUMN", "NEC: a covariate. Repeatable.", None, dest="covariates"),
+    option(
+        "--categorical", "COLUMN", "NEC: a covariate whose numbers are codes. Repeatable.", None
+    ),
+    option("--powers", "D", "NEC: the highest power in the propensity model.", type=int),
+    click.option(
+        "--interactions", is_flag=True, default=None, help="NEC: add products of covariates."
+    ),
+    option("--propensity", "COLUMN", "NEC: your own propensity scores."),
+    option(
+        "--cut",
+        "COLUMN=POINTS",
+        "NEC, raw: as in age=20,30, or age=4p for 4 parts at percentiles. Repeatable.",
+        None,
+        dest="cuts",
+        type=_parse_cut,
+    ),
     option("--decimal", "MARK", "The decimal mark, . or , where numbers like 1,234 leave it open."),
 ]
 _REQUIRED = {
@@ -45,7 +67,7 @@ _REQUIRED = {
     "anchor_range": "the lowest and highest possible anchor score",
     "anchor_type": "internal if the anchor's items count in the score, and else external",
 }
-_COLUMNS = ("score", "count", "anchor")
+_COLUMNS = ("score", "count", "anchor", "covariates", "propensity")
 
 
 def read_design(name: str, files: Sequence[str], values: dict[str, Any]) -> Design:
@@ -58,7 +80,9 @@ def read_design(name: str, files: Sequence[str], values: dict[str, Any]) -> Desi
             f"The {design.title} design takes {needed} file{'s' * (needed > 1)}, not {len(files)}."
         )
     reading = given(values, "decimal")
-    chosen = given(values, *_COLUMNS, *_REQUIRED)
+    chosen = given(values, *_COLUMNS, *_REQUIRED, "categorical", "powers", "interactions", "cuts")
+    if "cuts" in chosen:
+        chosen["cuts"] = dict(chosen["cuts"])
     for key in chosen.keys() - parameters.keys():
         raise SettingError(
             f"{flag(key)} does not apply to the {design.title} design. Leave it out."
@@ -67,5 +91,10 @@ def read_design(name: str, files: Sequence[str], values: dict[str, Any]) -> Desi
         if key in parameters and key not in chosen:
             raise SettingError(f"{flag(key)} is required: {meaning}.")
     named = [chosen.get(key, parameters[key].default) for key in _COLUMNS if key in parameters]
-    columns = [column for names in named for column in pair(names, "") if column]
+    columns = [
+        column
+        for names in named
+        for column in (names if isinstance(names, tuple) else [names])
+        if column
+    ]
     return design(*(read_table(file, columns, **reading) for file in files), **chosen)

@@ -1,5 +1,6 @@
 """evenscore equate"""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -7,16 +8,16 @@ from typing import Any
 import click
 
 from evenscore.cli.data import DATA_OPTIONS, DESIGN_NAMES, read_design
+from evenscore.cli.output import OUTPUT_OPTIONS, check_outputs, emit
 from evenscore.cli.parsing import option, options
 from evenscore.cli.settings import SETTING_OPTIONS, read_settings
 from evenscore.equating.equate import equate
 from evenscore.equating.result import Equating
-from evenscore.files.saved import to_json
-from evenscore.files.writing import FORMATS, check_output, equating_bytes, write_files
+from evenscore.errors import warn
 from evenscore.inference.bootstrap import bootstrap
 from evenscore.inference.sensitivity import sensitivity
 from evenscore.options import MAX_REPLICATES, refuse, whole_number
-from evenscore.report.evidence import describe_candidates, describe_model_fit
+from evenscore.report.evidence import describe_balance, describe_candidates, describe_model_fit
 
 VIEWS: dict[str, Callable[[Equating], object]] = {
     "candidates": describe_candidates,
@@ -24,6 +25,8 @@ VIEWS: dict[str, Callable[[Equating], object]] = {
     "sensitivity": sensitivity,
     "bandwidths": partial(sensitivity, over="bandwidth"),
     "methods": partial(sensitivity, over="method"),
+    "strata": partial(sensitivity, over="strata"),
+    "balance": describe_balance,
 }
 
 
@@ -33,7 +36,6 @@ VIEWS: dict[str, Callable[[Equating], object]] = {
 @options(DATA_OPTIONS)
 @options(SETTING_OPTIONS)
 @option("--bootstrap", "B", "Add standard errors from B resamples.", dest="replicates", type=int)
-@option("--out", "FILE", "Write the table (.csv, .tsv) or the equating (.json). Repeatable.", None)
 @option(
     "--show",
     "VIEW",
@@ -41,14 +43,12 @@ VIEWS: dict[str, Callable[[Equating], object]] = {
     None,
     type=click.Choice(list(VIEWS)),
 )
-@click.option("--json", "as_json", is_flag=True, help="Print the saved equating, not the table.")
+@options(OUTPUT_OPTIONS)
 def equate_command(
     design: str,
     files: tuple[str, ...],
     replicates: int | None,
-    out: tuple[str, ...] | None,
     show: tuple[str, ...] | None,
-    as_json: bool,
     **values: Any,
 ) -> None:
     """Equate X, the new form, to Y, the old one.
@@ -58,20 +58,20 @@ def equate_command(
     sg    one file, from a group that took both forms
     cb    the files of the groups that took X first and Y first
     neat  X's file and Y's, from groups that also took an anchor
+    nec   X's file and Y's, from groups with covariates
 
     An option given once holds for both forms. Given twice, the first is X's and the second Y's.
     """
-    for path in out or ():
-        check_output(path, FORMATS, files)
+    output = check_outputs(values, files)
     if replicates is not None:
         whole_number(replicates, "--bootstrap", 2, MAX_REPLICATES)
-    if as_json:
+    if output["as_json"]:
         refuse("with --json, which prints only the saved equating", **{"--show": show})
     data = read_design(design, files, values)
     fit = equate(data, **read_settings(data, values))
     if replicates is not None:
         fit = fit.with_bootstrap(bootstrap(fit, replicates).record())
-    views = [str(VIEWS[name](fit)) for name in show or ()]
-    printed = to_json(fit) if as_json else "\n\n".join([str(fit), *views]) + "\n"
-    write_files({path: equating_bytes(fit, path) for path in out or ()})
-    click.echo(printed, nl=False)
+    if output["as_json"] or not sys.stdout.isatty():
+        for note in fit.notes:
+            warn(note)
+    emit(fit, views=[VIEWS[name](fit) for name in show or ()], **output)

@@ -1,10 +1,12 @@
 """The entry point, and what every subcommand does with errors and warnings."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import click
 
+from evenscore.cli.compare import compare_command, invariance_command
 from evenscore.cli.equate import equate_command
 from evenscore.cli.example import example_command
 from evenscore.errors import EvenscoreError, EvenscoreWarning
@@ -20,15 +22,17 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():
             warnings.simplefilter("always", EvenscoreWarning)
-            warnings.showwarning = _show_warning
+            warnings.showwarning = partial(_warn_once, set())
             try:
                 return super().invoke(ctx)
             except EvenscoreError as error:
                 raise _Refusal(printable(error)) from None
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    click.echo(f"Warning: {printable(message)}", err=True)
+def _warn_once(shown: set[str], message: Warning | str, *_: Any, **__: Any) -> None:
+    if str(message) not in shown:
+        shown.add(str(message))
+        click.echo(f"Warning: {printable(message)}", err=True)
 
 
 @click.group(
@@ -41,4 +45,6 @@ def main() -> None:
 
 
 main.add_command(equate_command)
+main.add_command(compare_command)
+main.add_command(invariance_command)
 main.add_command(example_command)

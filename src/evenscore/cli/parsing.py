@@ -51,6 +51,11 @@ def parse_range(text: str) -> ScoreRange:
     return score_range_of(parts, "a range")
 
 
+def parse_span(text: str) -> tuple[float, float]:
+    low, _, high = text.partition(":")
+    return float(low), float(high or low)
+
+
 def parse_scores(text: str) -> tuple[float, ...]:
     """Scores separated by commas, each a number or a range."""
     return tuple(
@@ -67,4 +72,5 @@ def given(values: dict[str, Any], *names: str) -> dict[str, Any]:
 
 
 def flag(name: str) -> str:
-    return "--range" if name == "score_range" else "--" + name.replace("_", "-")
+    renamed = {"score_range": "range", "covariates": "covariate", "cuts": "cut"}
+    return "--" + renamed.get(name, name).replace("_", "-")

@@ -1,5 +1,6 @@
 """The options that say how to equate."""
 
+import inspect
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +10,10 @@ from evenscore.cli.parsing import flag, given, number_or_name, option, parse_sco
 from evenscore.continuization.kernels import KERNELS
 from evenscore.continuization.selectors import SELECTORS
 from evenscore.designs.base import Design
+from evenscore.equating.equate import equate
 from evenscore.equating.settings import METHODS, presmoothing_model
 from evenscore.errors import SettingError
+from evenscore.files.saved import load
 from evenscore.options import pair
 from evenscore.presmoothing.models import Presmoothing
 
@@ -19,15 +22,27 @@ SETTING_OPTIONS = [
     option(
         "--approach",
         "NAME",
-        "NEAT: chained (default), pse, tucker, levine, levine-true or nominal.",
+        "NEAT: chained (default), pse, tucker, levine, levine-true or nominal. "
+        "CB: weighted (default), first, second, averaged, x-first, y-first or pooled. "
+        "NEC: pse (default) or chained.",
     ),
     option(
         "--weight",
         "W",
-        "NEAT: the share of X's population. CB: the weight on a form taken first.",
+        "NEAT, NEC: the share of X's population. CB: the weight on a form taken first (default 1), "
+        "or auto, order-test, seed-test or rmse.",
         2,
         type=number_or_name,
     ),
+    option("--criterion", "SAVED", "With --weight rmse: the equating to come close to.", type=load),
+    option("--adjust", "NAME", "NEC: propensity (default), raw or weighting."),
+    option(
+        "--strata",
+        "N",
+        "NEC: how many propensity strata, or auto.",
+        type=lambda text: int(text) if text.isdecimal() else text,
+    ),
+    option("--weighting", "NAME", "NEC: inverse-propensity (default) or mdi."),
     option(
         "--presmooth",
         "MODEL",
@@ -66,12 +81,12 @@ SETTING_OPTIONS = [
         "--seed", "S", "For the steps that draw random numbers. The default is fixed.", type=int
     ),
 ]
-_PASSED_ON = ("method", "approach", "weight", "kernel", "bandwidth", "postsmooth", "seed")
+_PASSED_ON = list(inspect.signature(equate).parameters)[1:]
 
 
 def read_settings(design: Design, values: dict[str, Any]) -> dict[str, Any]:
     """The keywords of `equate`, taken out of `values`."""
-    settings = given(values, *_PASSED_ON, "presmooth")
+    settings = given(values, *_PASSED_ON)
     terms = given(values, "max_degree", "max_cross", "teeth_degree", "lumps", "teeth", "focus")
     if terms:
         models = pair(settings.get("presmooth", "auto"), "presmooth")

@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from evenscore.arrays import Array
+from evenscore.arrays import Array, Mask
 from evenscore.designs.targets import Targets
 from evenscore.options import refuse
 from evenscore.scores.influence import Influence
 from evenscore.scores.ranges import ScoreRange
-from evenscore.scores.response import Response
-from evenscore.scores.samples import Sample, left_out_note
+from evenscore.scores.response import Response, TableResponse
+from evenscore.scores.samples import Sample, left_out_note, resample_counts
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,17 @@ class Plan:
 
     approach: str | None = None
     weight: Any = None
+    criterion: tuple[float, ...] | None = None
+    adjust: str | None = None
+    strata: Any = None
+    weighting: str | None = None
+
+
+class UnevenBatch(Exception):
+    """The members' tables differ in shape. Those of one `kinds` number can go on together."""
+
+    def __init__(self, kinds: Array) -> None:
+        self.kinds = kinds
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +45,14 @@ class Tabulation:
     def take(self, members: Array) -> Self:
         return replace(self, tables=[table[members] for table in self.tables])
 
+    def findings(self) -> tuple[dict[str, Any], list[str]]:
+        """Diagnostics and notes from making the first member's tables."""
+        return {}, []
+
     def responses(self, influences: Sequence[Influence], tables: Sequence[Array]) -> list[Response]:
         """The response to each sample of the design, if examinees are drawn from `tables`."""
         return [
-            Response(influence, table, sample.size)
+            TableResponse(influence, table, sample.size)
             for influence, table, sample in zip(influences, tables, self.samples, strict=True)
         ]
 
@@ -97,7 +112,20 @@ class Design(ABC):
         return [sample.counts[None] for sample in self.samples]
 
     def resample(self, rng: np.random.Generator, replicates: int) -> list[Array]:
-        return [sample.resample(rng, replicates) for sample in self.samples]
+        return [self.resample_one(i, rng, replicates) for i in range(len(self.samples))]
+
+    def resample_one(self, sample: int, rng: np.random.Generator, replicates: int) -> Array:
+        return resample_counts(self.observed()[sample][0], rng, replicates)
+
+    def units(self, sample: int) -> Array | None:
+        """For each row of a sample's data frame, its place in a flattened draw, or MISSING."""
+        rows = self.samples[sample].rows
+        return None if rows is None else rows.cells
+
+    def subset(self, keep: Sequence[Mask], label: str) -> tuple[Self, list[Array]]:
+        """The design of some rows of each sample, and the place of each of its units in this one."""
+        samples = [s.subset(rows, label) for s, rows in zip(self.samples, keep, strict=True)]
+        return self.from_samples(samples), [np.arange(s.counts.size) for s in samples]
 
     def tabulate(self, draws: Sequence[Array], plan: Plan) -> Tabulation:
         return Tabulation(self.samples, [d / d.sum(axis=(1, 2), keepdims=True) for d in draws])

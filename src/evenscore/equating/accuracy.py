@@ -20,12 +20,32 @@ def respond(
 ) -> tuple[Array, list[Response]]:
     """Scores converted by a run's function or its inverse, and how each sample moves them."""
     derivative = conversion.differentiate(
-        (conversion.source.scores if scores is None else scores)[None]
+        conversion.source.scores[None] if scores is None else scores
     )
     return derivative.values, run.responses(derivative.by_target)
 
 
-def equated_with_errors(run: Run | BlendedRun, conversion: Conversion) -> tuple[Array, Array]:
+def directed(run: Run | BlendedRun, inverted: bool) -> Conversion:
+    return run.conversion.inverse() if inverted else run.conversion
+
+
+def has_analytic_errors(run: Run | BlendedRun) -> bool:
+    if isinstance(run, Run) and run.weighing:
+        return run.stages.settings.postsmooth is None
+    return run.is_differentiable
+
+
+def equated_with_errors(run: Run | BlendedRun, inverted: bool = False) -> tuple[Array, Array]:
+    """Every score's equated score and SEE.
+
+    Weights that were chosen hide a bias that the data cannot rule out. The error is then that of
+    the unbiased equating, together with the distance from it.
+    """
+    conversion = directed(run, inverted)
+    if isinstance(run, Run) and run.weighing:
+        values = conversion(conversion.source.scores[None])
+        unbiased, errors = equated_with_errors(run.weighing.unbiased, inverted)
+        return values, np.hypot(errors, values - unbiased)
     values, responses = respond(run, conversion)
     return values, standard_errors(responses, values, conversion)
 
@@ -36,14 +56,14 @@ def standard_errors(responses: Sequence[Response], values: Array, conversion: Co
     return np.asarray(np.minimum(np.sqrt(variance), conversion.target.span))
 
 
-def percent_relative_errors(run: Run | BlendedRun, conversion: Conversion, inverted: bool) -> Array:
+def percent_relative_errors(run: Run | BlendedRun, inverted: bool = False) -> Array:
     """How far each moment of the equated scores misses the old form's, as (batch, moments).
 
     A chain's two links are compounded. It is NaN where no distribution or a zero moment is at hand.
     """
     if isinstance(run, BlendedRun) or not isinstance(run.targets, Mixtures):
         return np.full((1, MOMENTS), np.nan)
-    distributions = run.targets.distributions
+    distributions, conversion = run.targets.distributions, directed(run, inverted)
     if len(distributions) == 2:
         start, end = ("y", "x") if inverted else ("x", "y")
         ratio = _moment_ratios(conversion, distributions[start], distributions[end])

@@ -10,7 +10,7 @@ from evenscore.continuization.criteria import Choice, Task
 from evenscore.continuization.kernels import KERNELS
 from evenscore.continuization.selectors import SELECTORS
 from evenscore.continuization.smooth import KernelCdf, Smoother
-from evenscore.designs.base import Tabulation
+from evenscore.designs.base import Plan, Tabulation
 from evenscore.designs.targets import Margin, Mixtures
 from evenscore.equating.settings import Settings
 from evenscore.errors import SettingError, require
@@ -28,6 +28,9 @@ class Stages:
     settings: Settings
     tabulation: Tabulation
     smoothed: Sequence[Smoothed]
+
+    def under(self, plan: Plan) -> "Stages":
+        return replace(self, settings=replace(self.settings, plan=plan))
 
     def take(self, members: Array) -> "Stages":
         smoothed = [fit.take(members) for fit in self.smoothed]

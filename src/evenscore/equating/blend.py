@@ -69,4 +69,4 @@ class BlendedRun:
             for i, part in enumerate(self.parts)
         ]
         by_sample = zip(*(responses for responses in parts if responses), strict=True)
-        return [add_responses(responses, [1] * len(responses)) for responses in by_sample]
+        return [add_responses(responses) for responses in by_sample]

@@ -9,7 +9,12 @@ import numpy as np
 
 from evenscore.arrays import Array, Mask
 from evenscore.designs.base import Design
-from evenscore.equating.accuracy import equated_with_errors, percent_relative_errors
+from evenscore.equating.accuracy import (
+    directed,
+    equated_with_errors,
+    has_analytic_errors,
+    percent_relative_errors,
+)
 from evenscore.equating.blend import BlendedRun
 from evenscore.equating.estimator import Estimator
 from evenscore.equating.pipeline import Run
@@ -32,6 +37,10 @@ def equate(
     method: str = "kernel",
     approach: str | None = None,
     weight: Any = None,
+    criterion: Any = None,
+    adjust: str | None = None,
+    strata: int | str | None = None,
+    weighting: str | None = None,
     presmooth: Any = "auto",
     kernel: Any = None,
     bandwidth: Any = None,
@@ -44,11 +53,17 @@ def equate(
     apply to the design or method is refused.
 
     Args:
-        data: An `EG`, `SG`, `CB` or `NEAT` design.
+        data: An `EG`, `SG`, `CB`, `NEAT` or `NEC` design.
         method: "kernel", "equipercentile", "linear", "mean", "circle-arc" or "identity".
         approach: For NEAT: "chained", "pse", "tucker", "levine", "levine-true" or "nominal".
-        weight: For NEAT, the share of X's population in the target population. For CB, the weight
-            on each form where it was taken first.
+            For CB: "weighted", "first", "second", "averaged", "x-first", "y-first" or "pooled".
+            For NEC: "pse" or "chained".
+        weight: For NEAT and NEC, the share of X's population in the target population. For CB, the weight
+            on each form where it was taken first, or "auto", "order-test", "seed-test" or "rmse".
+        criterion: For the weight "rmse", the equating to come close to.
+        adjust: For NEC: "propensity", "raw" or "weighting".
+        strata: The number of propensity strata, or "auto" to choose it by balance.
+        weighting: "inverse-propensity" or "mdi", for minimum discriminant information.
         presmooth: "auto", "none", a degree, a `LogLinear`, a criterion ("aic", "bic", "lrt",
             "asee" or "pre") or a `Search`.
         kernel: "gaussian", "logistic", "uniform" or "epanechnikov".
@@ -67,6 +82,10 @@ def equate(
         method=method,
         approach=approach,
         weight=weight,
+        criterion=criterion,
+        adjust=adjust,
+        strata=strata,
+        weighting=weighting,
         presmooth=presmooth,
         kernel=kernel,
         bandwidth=bandwidth,
@@ -99,9 +118,9 @@ def average(equatings: Sequence[Equating], weights: Sequence[float] | None = Non
 def fit(estimator: Estimator, run: Run | BlendedRun | None = None) -> Equating:
     design, inverted = estimator.design, estimator.inverted
     origin = Origin(estimator, run or estimator.run(design.observed()))
-    conversion = origin.run.conversion.inverse() if inverted else origin.run.conversion
-    if origin.run.is_differentiable:
-        equated, see = (batch[0] for batch in equated_with_errors(origin.run, conversion))
+    conversion, is_analytic = directed(origin.run, inverted), has_analytic_errors(origin.run)
+    if is_analytic:
+        equated, see = (batch[0] for batch in equated_with_errors(origin.run, inverted))
     else:
         equated = conversion(conversion.source.scores[None])[0]
         see = resample(estimator, SEE_REPLICATES, estimator.settings.seed).values.std(
@@ -114,12 +133,12 @@ def fit(estimator: Estimator, run: Run | BlendedRun | None = None) -> Equating:
             _far_from_data(design, int(inverted), conversion.source.scores)
             | _far_from_data(design, int(not inverted), equated)
         ),
-        pre=lambda: percent_relative_errors(origin.run, conversion, inverted)[0],
+        pre=lambda: percent_relative_errors(origin.run, inverted)[0],
         frequencies=design.frequencies,
         origin=lambda: origin,
         inverse=cache(lambda: fit(replace(estimator, inverted=not inverted), origin.run)),
     )
-    see_method = "analytic" if origin.run.is_differentiable else "bootstrap"
+    see_method = "analytic" if is_analytic else "bootstrap"
     return Equating(conversion, equated, see, details, see_method, inverted)
 
 

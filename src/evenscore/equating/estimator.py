@@ -1,18 +1,22 @@
 """From draws of the data to a batch of equatings, with every step that is estimated."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from evenscore.arrays import Array
-from evenscore.designs.base import Design
+from evenscore.designs.base import Design, Plan, UnevenBatch
 from evenscore.designs.targets import Mixtures
-from evenscore.equating.accuracy import equated_with_errors
+from evenscore.equating.accuracy import directed, equated_with_errors
 from evenscore.equating.bandwidths import Stages
 from evenscore.equating.blend import Average, BlendedRun
 from evenscore.equating.model_choice import choose_by_equating
 from evenscore.equating.pipeline import Run, link
 from evenscore.equating.postsmoothing import smooth_function
 from evenscore.equating.settings import Blend, Settings
+from evenscore.equating.weights import link_with_chosen_weights
+from evenscore.errors import FitError
 from evenscore.presmoothing.smoothers import presmooth
 
 
@@ -28,9 +32,29 @@ class Estimator:
         return _estimate(self.design, self.settings, draws)
 
     def equated(self, draws: Sequence[Array]) -> Array:
-        conversion = self.run(draws).conversion
-        conversion = conversion.inverse() if self.inverted else conversion
+        return self.measure(draws, self._equated)
+
+    def _equated(self, run: Run | BlendedRun) -> Array:
+        conversion = directed(run, self.inverted)
         return conversion(conversion.source.scores[None])
+
+    def measure(
+        self, draws: Sequence[Array], statistic: Callable[[Run | BlendedRun], Array]
+    ) -> Array:
+        """A statistic of each draw's equating, even if the draws cannot share one batch."""
+        try:
+            return statistic(self.run(draws))
+        except UnevenBatch as uneven:
+            kinds = uneven.kinds
+        parts = []
+        for kind in np.unique(kinds):
+            try:
+                parts.append(self.measure([draw[kinds == kind] for draw in draws], statistic))
+            except FitError as error:
+                failed = kinds == kind
+                failed[kinds == kind] = True if error.members is None else error.members
+                raise FitError(str(error), failed) from None
+        return np.asarray(np.concatenate(parts)[np.argsort(np.argsort(kinds, kind="stable"))])
 
 
 def _estimate(
@@ -41,21 +65,32 @@ def _estimate(
         return BlendedRun(parts, settings.weights)
     tabulation = design.tabulate(draws, settings.plan)
     smoothed, searches = presmooth(tabulation.samples, tabulation.tables, settings.presmooth)
-    stages = choose_by_equating(design, Stages(settings, tabulation, smoothed), searches)
-    run = link(design, stages, searches)
-    return run if settings.postsmooth is None else _postsmooth(run, settings.postsmooth)
+    stages = Stages(settings, tabulation, smoothed)
+
+    def finish(plan: Plan) -> Run:
+        chosen = choose_by_equating(design, stages.under(plan), searches)
+        if isinstance(plan.weight, str):
+            run = link_with_chosen_weights(design, chosen, searches)
+        else:
+            run = link(design, chosen, searches)
+        return run if settings.postsmooth is None else _postsmooth(run, settings.postsmooth)
+
+    if settings.plan.approach == "averaged":
+        return BlendedRun([finish(Plan("first")), finish(Plan("second"))], (0.5, 0.5))
+    return finish(settings.plan)
 
 
 def _postsmooth(run: Run, smoothness: float) -> Run:
     """For symmetry, the mean of the spline from X to Y and the inverse of the one from Y to X."""
     assert isinstance(run.targets, Mixtures)
+    rough, distributions = replace(run, weighing=None), run.targets.distributions
     forward, backward = (
         smooth_function(
-            conversion,
-            *equated_with_errors(run, conversion),
-            run.targets.distributions[form].probabilities,
+            directed(rough, inverted),
+            *equated_with_errors(rough, inverted),
+            distributions[form].probabilities,
             smoothness,
         )
-        for conversion, form in ((run.conversion, "x"), (run.conversion.inverse(), "y"))
+        for inverted, form in ((False, "x"), (True, "y"))
     )
     return replace(run, conversion=Average([forward, backward.inverse()], [0.5, 0.5]))

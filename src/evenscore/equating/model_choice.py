@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from evenscore.arrays import Array
-from evenscore.designs.base import Design
+from evenscore.designs.base import Design, Plan
 from evenscore.equating.accuracy import equated_with_errors, percent_relative_errors
 from evenscore.equating.bandwidths import Stages
 from evenscore.equating.pipeline import Run, link
@@ -41,7 +41,12 @@ def choose_by_equating(
         return replace(taken, smoothed=smoothed)
 
     try:
-        losses = _loss(link(design, stages_of(distinct)), next(iter(judged.values()))[0])
+        # Weights that are still to be chosen are not known yet, so the unbiased ones stand in.
+        plan = (
+            Plan("first") if isinstance(stages.settings.plan.weight, str) else stages.settings.plan
+        )
+        run = link(design, stages_of(distinct).under(plan))
+        losses = _loss(run, next(iter(judged.values()))[0])
     except FitError as error:
         failed = distinct[:, 0] if error.members is None else distinct[error.members, 0]
         raise FitError(str(error), np.isin(np.arange(batch), failed)) from None
@@ -51,8 +56,6 @@ def choose_by_equating(
 
 def _loss(run: Run, spec: Search) -> Array:
     if spec.criterion == "pre":
-        return np.asarray(
-            np.nansum(np.abs(percent_relative_errors(run, run.conversion, False)), axis=1)
-        )
-    errors = equated_with_errors(run, run.conversion)[1]
+        return np.asarray(np.nansum(np.abs(percent_relative_errors(run)), axis=1))
+    errors = equated_with_errors(run)[1]
     return np.asarray(np.average(errors, axis=1, weights=spec.score_weights))

@@ -36,10 +36,11 @@ class Run:
     targets: Targets | None = None
     choices: Mapping[str, Choice] = field(default_factory=dict)
     searches: Sequence[Searched | None] = ()
+    weighing: "Weighing | None" = None
 
     @property
     def is_differentiable(self) -> bool:
-        return self.stages.settings.postsmooth is None
+        return self.stages.settings.postsmooth is None and self.weighing is None
 
     def responses(self, by_target: Mapping[str, Array]) -> list[Response]:
         """Carry derivatives by the targets back to each sample."""
@@ -79,6 +80,19 @@ class Run:
             shares = targets.distributions[name].probabilities
             by_share[name] = gradient if shares.all() else gradient * (shares > 0)[:, :, None]
         return targets.pull_back(by_share), targets.pull_back_at_fixed_weights(by_observed)
+
+
+@dataclass(frozen=True, eq=False)
+class Weighing:
+    """Counterbalanced weights that were chosen from the data, as (batch, 2), with the evidence.
+
+    `unbiased` is the equating of the forms taken first.
+    """
+
+    rule: str
+    weights: Array
+    evidence: dict[str, Array]
+    unbiased: Run
 
 
 def _of(parts: Parts, sample: int) -> list[Influence]:

@@ -104,7 +104,9 @@ def _presmoothing(design: Design, method: str, plan: Plan, given: Any) -> tuple[
             raise SettingError("One table is presmoothed here, so give one presmoothing model.")
         models = models[:1]
     # A model keeps the moments as they were, so it has nothing to offer a method that uses no more.
-    if method == "identity" or (method in MOMENT_METHODS and plan.approach != "pse"):
+    if method == "identity" or (
+        method in MOMENT_METHODS and (plan.approach != "pse" or plan.adjust)
+    ):
         models = [None if model == Search() else model for model in models]
     if method == "identity" and any(models):
         refuse("to the identity, which estimates nothing", presmooth=given)

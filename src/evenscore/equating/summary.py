@@ -8,6 +8,7 @@ from evenscore.equating.blend import BlendedRun
 from evenscore.equating.estimator import Estimator
 from evenscore.equating.pipeline import Run
 from evenscore.equating.settings import Blend, Settings, keywords, resolve
+from evenscore.equating.weights import weighing_record
 from evenscore.presmoothing.diagnostics import candidate_rows, fit_statistics
 from evenscore.presmoothing.loglinear import LogLinearFit
 from evenscore.presmoothing.models import LogLinear, Presmoothing, Search
@@ -29,15 +30,19 @@ def summarise(estimator: Estimator, run: Run | BlendedRun) -> Summary:
     first = run
     while isinstance(first, BlendedRun):
         first = first.parts[0]
-    plan = first.stages.settings.plan
+    plan = settings.plan if isinstance(settings, Settings) else first.stages.settings.plan
+    found, notes = first.stages.tabulation.findings()
+    diagnostics = design.diagnostics(plan) | found
+    if isinstance(run, Run) and run.weighing:
+        diagnostics["weights"] = weighing_record(run.weighing)
     return Summary(
         design=design.name,
         settings=settings_record(settings),
         samples=[{"name": s.name, "size": s.size, "left_out": s.left_out} for s in design.samples],
         bandwidths=_bandwidths(run) if isinstance(run, Run) else {},
-        presmoothing=_presmoothing(run) if isinstance(run, Run) else {},
-        diagnostics=design.diagnostics(plan),
-        notes=design.notes(plan) + _choice_notes(first),
+        presmoothing=_presmoothing(first) if isinstance(settings, Settings) else {},
+        diagnostics=diagnostics,
+        notes=design.notes(plan) + notes + _choice_notes(first),
     )
 
 

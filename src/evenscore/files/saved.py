@@ -11,6 +11,7 @@ import numpy as np
 
 from evenscore.designs.neat import possible_cells
 from evenscore.designs.registry import DESIGNS
+from evenscore.equating.accuracy import directed
 from evenscore.equating.conversions import Conversion
 from evenscore.equating.estimator import Estimator
 from evenscore.equating.result import Details, Equating, Origin
@@ -43,7 +44,11 @@ def to_json(fit: Equating) -> bytes:
         frequencies=[_counts_record(sample) for sample in fit.details.frequencies()],
         **vars(fit.summary),
     )
-    return msgspec.json.format(msgspec.json.encode(saved), indent=1) + b"\n"
+    return json_bytes(saved)
+
+
+def json_bytes(record: Any) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n"
 
 
 def _rows(fit: Equating) -> list[schema.Row]:
@@ -148,7 +153,7 @@ def _refit(
     except (KeyError, TypeError) as error:
         raise DataError(f"The settings in {name} are damaged ({error}). Save it again.") from None
     run = estimator.run(design.observed())
-    if not _reproduces(run.conversion.inverse() if inverted else run.conversion, equated):
+    if not _reproduces(directed(run, inverted), equated):
         raise DataError(
             f"The frequencies and settings in {name}, saved by {saved.software}, do not give its "
             "table in this version. Equate the original data again, and use that result."

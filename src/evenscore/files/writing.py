@@ -6,16 +6,26 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, Protocol, TypeAlias
 
 import pandas as pd
 
 from evenscore.equating.result import Equating
 from evenscore.errors import DataError, SettingError
-from evenscore.files.saved import to_json
+from evenscore.files.saved import json_bytes, to_json
 
 TABLE_FORMATS = (".csv", ".tsv")
 FORMATS = (*TABLE_FORMATS, ".json")
+
+
+class Tabular(Protocol):
+    @property
+    def table(self) -> pd.DataFrame: ...
+
+    def record(self) -> dict[str, Any]: ...
+
+
+Result: TypeAlias = Equating | Tabular
 
 
 def check_output(
@@ -66,10 +76,15 @@ def table_bytes(table: pd.DataFrame, path: str | PathLike[str]) -> bytes:
     return table.to_csv(index=False, sep=delimiter, lineterminator="\n").encode()
 
 
-def equating_bytes(fit: Equating, path: str | PathLike[str]) -> bytes:
-    return to_json(fit) if Path(path).suffix.lower() == ".json" else table_bytes(fit.table, path)
+def result_bytes(result: Result, path: str | PathLike[str]) -> bytes:
+    """The whole result for a .json path, and else its table."""
+    if Path(path).suffix.lower() != ".json":
+        return table_bytes(result.table, path)
+    if isinstance(result, Equating):
+        return to_json(result)
+    return json_bytes(result.record())
 
 
 def save(fit: Equating, path: str | PathLike[str]) -> None:
     check_output(path, FORMATS)
-    write_files({str(path): equating_bytes(fit, path)})
+    write_files({str(path): result_bytes(fit, path)})

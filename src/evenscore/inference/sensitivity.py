@@ -53,7 +53,7 @@ class Sensitivity:
 
 
 def sensitivity(fit: Equating, over: str = "presmooth") -> Sensitivity:
-    """Equate again with each alternative for one setting: "presmooth", "bandwidth" or "method"."""
+    """Equate again with each alternative for one setting: "presmooth", "bandwidth", "method" or "strata"."""
     estimator, run = fit.origin.estimator, _single_run(fit)
     design, settings = estimator.design, run.stages.settings
     assert isinstance(estimator.settings, Settings)
@@ -95,16 +95,24 @@ def _methods(settings: Settings) -> Changes:
     plain = {"kernel": None, "bandwidth": None, "postsmooth": None, "presmooth": "auto"}
     others = [name for name in ("kernel", "equipercentile", "linear") if name != settings.method]
     changes: dict[str, dict[str, Any]] = {name: {**plain, "method": name} for name in others}
-    if settings.plan.approach in ("chained", "pse"):
+    if settings.plan.approach in ("chained", "pse") and settings.plan.adjust in (
+        None,
+        "propensity",
+    ):
         other = "pse" if settings.plan.approach == "chained" else "chained"
         changes[other] = {"approach": other, "weight": None}
     return changes
+
+
+def _strata(settings: Settings) -> Changes:
+    return {f"strata_{number}": {"strata": number} for number in (5, 10, 15, 20, 30, 40)}
 
 
 _ALTERNATIVES: dict[str, Callable[[Settings], Changes]] = {
     "presmooth": _criteria,
     "bandwidth": _bandwidths,
     "method": _methods,
+    "strata": _strata,
 }
 
 

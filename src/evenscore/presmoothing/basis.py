@@ -17,17 +17,17 @@ class Axis:
     """Functions of one score, as (functions, scores), with the constant first.
 
     A model of marginal degree d holds those whose `order` is at most d; a product of cross degree
-    d holds those whose `cross_order` is from 1 to d. `bell` gives the coefficients of minus half
+    d holds those whose order is from 1 to d. `bell` gives the coefficients of minus half
     the squared z-score, from which a fit starts.
     """
 
     functions: Array
     order: Array
-    cross_order: Array
     bell: Array
+    is_ordered: bool = True
 
 
-CONSTANT = Axis(np.ones((1, 1)), np.zeros(1, int), np.zeros(1, int), np.zeros(1))
+CONSTANT = Axis(np.ones((1, 1)), np.zeros(1, int), np.zeros(1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +41,8 @@ class Basis:
     def terms(self, degrees: Array) -> Mask:
         """Which coefficients each model of `degrees` (models, 4) holds."""
         rows, columns = self.rows, self.columns
-        in_row = (rows.cross_order > 0) & (rows.cross_order <= degrees[:, 2:3])
-        in_column = (columns.cross_order > 0) & (columns.cross_order <= degrees[:, 3:4])
+        in_row = (rows.order > 0) & (rows.order <= degrees[:, 2:3])
+        in_column = (columns.order > 0) & (columns.order <= degrees[:, 3:4])
         terms: Mask = in_row[:, :, None] & in_column[:, None, :]
         terms[:, :, 0] = rows.order <= degrees[:, 0:1]
         terms[:, 0, :] = columns.order <= degrees[:, 1:2]
@@ -70,6 +70,8 @@ def make_basis(
         if extra.second_lumps or extra.second_teeth:
             raise SettingError("second_lumps and second_teeth do not apply to a single score.")
         return Basis(rows, CONSTANT, None)
+    if (main_effects := sample.variables[1].main_effects) is not None:
+        return Basis(rows, _unordered_axis(main_effects, table.sum(axis=0)), None)
     columns = _axis(
         sample.variables[1].range,
         table.sum(axis=0),
@@ -94,12 +96,24 @@ def _axis(
     order = np.arange(highest + 1)
     bell = polynomials @ (shares * polynomials[min(1, highest)] ** 2) * (-0.5 * (order <= 2))
     if not (lumps or teeth):
-        return Axis(polynomials, order, order, bell)
+        return Axis(polynomials, order, bell)
     extra = [_indicator(scores, [lump]) for lump in lumps]
     if teeth:
         extra.extend(polynomials[: teeth_degree + 1] * _indicator(scores, teeth))
     order = np.pad(order, (0, len(extra)))
-    return Axis(np.vstack([polynomials, *extra]), order, order, np.pad(bell, (0, len(extra))))
+    return Axis(np.vstack([polynomials, *extra]), order, np.pad(bell, (0, len(extra))))
+
+
+def _unordered_axis(main_effects: Array, shares: Array) -> Axis:
+    """Degree 1 holds each covariate's own categories, and degree 2 every cell."""
+    functions, order = np.ones((1, len(shares))), [0]
+    for degree, candidates in ((1, main_effects), (2, np.eye(len(shares)))):
+        for candidate in candidates:
+            rest = candidate - functions @ (shares * candidate) @ functions
+            if (square := shares @ rest**2) > 1e-9 * (shares @ candidate):
+                functions = np.vstack([functions, rest / np.sqrt(square)])
+                order.append(degree)
+    return Axis(functions, np.array(order), np.zeros(len(order)), is_ordered=False)
 
 
 def orthonormal_polynomials(points: Array, shares: Array, degree: int) -> Array:

@@ -109,7 +109,7 @@ def fit_models(
     """Fit model i of `degrees` to the proportions `tables[owners[i]]`, by default `tables[i]`."""
     which = slice(None) if owners is None else owners
     held = basis.terms(degrees)
-    bearable = _bearable(tables, which, degrees, held)
+    bearable = _bearable(basis, tables, which, degrees, held)
     coefficients = np.zeros(held.shape)
     log_likelihood = np.full(len(held), -np.inf)
     if bearable.any():
@@ -125,13 +125,16 @@ def fit_models(
     return LogLinearFit(basis, degrees, coefficients, log_likelihood, status)
 
 
-def _bearable(tables: Array, which: Array | slice, degrees: Array, held: Mask) -> Mask:
+def _bearable(
+    basis: Basis, tables: Array, which: Array | slice, degrees: Array, held: Mask
+) -> Mask:
     """A model needs more distinct scores than its degree, and a filled cell for each term."""
     filled = tables > 0
+    highest = np.inf if basis.columns.is_ordered else basis.columns.order.max()
     return np.asarray(
         (degrees[:, 2:] <= degrees[:, :2]).all(axis=1)
         & (degrees[:, 0] < filled.any(axis=2).sum(axis=1)[which])
-        & (degrees[:, 1] < filled.any(axis=1).sum(axis=1)[which])
+        & (np.minimum(degrees[:, 1], highest) < filled.any(axis=1).sum(axis=1)[which])
         & (held.sum(axis=(1, 2)) <= filled.sum(axis=(1, 2))[which])
     )
 
@@ -143,7 +146,7 @@ def _bell(terms: Terms, means: Array) -> Array:
         terms.rows == 0
     )
     product = (terms.rows == 1) & (terms.columns == 1)
-    if not product.any():
+    if not (product.any() and columns.bell.any()):
         return np.asarray(start * terms.held)
     squares = (rows.order[terms.rows] == 2) | (columns.order[terms.columns] == 2)
     is_bell = (terms.held & squares & (terms.rows * terms.columns == 0)).sum(axis=1) == 2

@@ -86,7 +86,18 @@ class Terms:
             information = np.where(both, information, self.layout.identity)
             right = right * held[:, :, None]
         ridge = self.layout.identity * (RIDGE * (information + 1))
-        return np.linalg.solve(information + ridge, right)
+        return _solve(information + ridge, right)
+
+
+def _solve(matrices: Array, right: Array) -> Array:
+    """NaN for a member whose matrix has overflowed, where NumPy would fail the whole batch."""
+    try:
+        return np.linalg.solve(matrices, right)
+    except np.linalg.LinAlgError:
+        if len(matrices) == 1:
+            return np.full(right.shape, np.nan)
+        halves = np.array_split(matrices, 2), np.array_split(right, 2)
+        return np.concatenate(list(map(_solve, *halves)))
 
 
 def _moments(rows: Array, tables: Array, columns: Array) -> Array:

@@ -70,7 +70,8 @@ def _search_univariate(
 def _search_bivariate(
     problems: list[Problem], spec: Search, top: int, criteria: Sequence[str]
 ) -> list[Searched]:
-    marginal, simpler = _lattice(top, top)
+    columns = problems[0][1].columns
+    marginal, simpler = _lattice(top, top if columns.is_ordered else min(top, columns.order.max()))
     cross, simpler_cross = _cross_lattice(MAX_CROSS if spec.max_cross is None else spec.max_cross)
     level = adjusted_level(spec.alpha, len(marginal) + len(cross) - 1)
     first = [_marginal_step(p, marginal, simpler, spec.criterion == "auto") for p in problems]

@@ -1,5 +1,7 @@
 """The evidence behind an equating, as text: candidates, fit and sensitivity."""
 
+import pandas as pd
+
 from evenscore.equating.result import Equating
 from evenscore.errors import SettingError
 from evenscore.inference.sensitivity import Sensitivity, model_fit
@@ -26,6 +28,18 @@ def describe_model_fit(fit: Equating) -> str:
     if not parts:
         raise SettingError("No log-linear model was fitted, so there is no fit to show.")
     return "\n\n".join(parts)
+
+
+def describe_balance(fit: Equating) -> str:
+    if not (balance := fit.diagnostics.get("balance")):
+        raise SettingError("Only the design with covariates has a balance to show.")
+    strata = [
+        {name: row[name] for name in ("stratum", "x", "y")}
+        | {f"|{n}|": d for n, d in row["asmd"].items()}
+        for row in balance["strata"]
+    ]
+    tables = [frame_table(pd.DataFrame(rows)) for rows in (balance["covariates"], strata) if rows]
+    return "\n\n".join(["Balance: absolute standardised mean differences", *tables])
 
 
 def describe_sensitivity(result: Sensitivity) -> str:

@@ -67,6 +67,7 @@ def _settings(settings: dict[str, Any]) -> list[tuple[str, str]]:
     weights = weight if isinstance(weight, list) else [weight]
     return [
         ("Approach", settings.get("approach", "")),
+        ("Adjustment", settings.get("weighting", settings.get("adjust", ""))),
         ("Weight", ", ".join(w if isinstance(w, str) else f"{w:.4g}" for w in weights)),
         ("Kernel", _both(settings.get("kernel", []))),
         ("Postsmoothing", f"S = {settings['postsmooth']:g}" if "postsmooth" in settings else ""),
@@ -91,6 +92,33 @@ def _diagnostics(diagnostics: dict[str, Any]) -> list[tuple[str, str]]:
         apart = anchor["group_difference"]
         text = f"{anchor['type']}; correlates {x:.2f} with X and {y:.2f} with Y; groups {apart:+.2f} SD apart"
         lines.append(("Anchor", text))
+    if effect := diagnostics.get("order_effect"):
+        text = (
+            f"{effect['estimate']:.3f}, effect size {effect['effect_size']:.3f}; t = {effect['t']:.3f}, "
+            f"{effect['df']} df, p = {effect['p']:.3f}; Levene's F = {effect['levene_f']:.3f}, "
+            f"p = {effect['levene_p']:.3f}"
+        )
+        lines.append(("Order effect", text))
+    if weights := diagnostics.get("weights"):
+        lines.append(
+            ("Weights taken", f"{weights['x']:g} and {weights['y']:g}. {weights['reason']}")
+        )
+    if balance := diagnostics.get("balance"):
+        lines += _adjustment(diagnostics["adjustment"], balance)
+    return lines
+
+
+def _adjustment(record: dict[str, Any], balance: dict[str, Any]) -> list[tuple[str, str]]:
+    if sizes := record.get("effective_size"):
+        made = f"effective sample sizes {sizes['x']:,.0f} and {sizes['y']:,.0f}"
+    else:
+        made = f"{len(balance['strata'])} {'cells' if 'cells' in record else 'strata'}"
+    lines = [("Groups", f"{made}; overlap {balance['overlap']:.0%}")]
+    if rows := balance["covariates"]:
+        before, after = (max(row[when] for row in rows) for when in ("before", "after"))
+        text = f"largest difference {before:.3f} SD before and {after:.3f} after; "
+        text += f"{balance['share_balanced']:.0%} under 0.1"
+        lines.append(("Balance", text + " within strata" * bool(balance["strata"])))
     return lines
 
 

@@ -77,6 +77,16 @@ class Source:
             )
         return np.append(parsed, np.nan)[codes]
 
+    def categories(self, name: object) -> tuple[Array, list[str]]:
+        """Each row's index into a list of labels, of which the last, "", is for an empty cell."""
+        codes, distinct = pd.factorize(self.column(name))
+        # 1 and 1.0 are the same label.
+        labels = [
+            f"{v:.15g}" if isinstance(v, float) else " ".join(str(v).split())
+            for v in distinct.tolist()
+        ]
+        return codes, [*labels, ""]
+
     def positions(self, name: object, score_range: ScoreRange, counts: Array | None) -> Array:
         """Each score's place in its range, or MISSING. Rows that count nobody are not checked."""
         scores = self.numbers(name)

@@ -29,7 +29,7 @@ class Influence:
         batch, size, terms, outputs = self.rows.shape
         rows = change(self.rows.reshape(batch, size * terms, outputs))
         columns = None if self.columns is None else change(self.columns)
-        return Influence(rows.reshape(len(rows), size, terms, -1), self.scales, columns)
+        return Influence(rows.reshape(len(rows), size, terms, rows.shape[-1]), self.scales, columns)
 
     def times(self, factor: Array | float) -> "Influence":
         """Scaled by a number, or by an array of shape (batch, 1, outputs or 1)."""

@@ -1,6 +1,7 @@
 """One sample of examinees, as a table of counts."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,12 +12,29 @@ from evenscore.scores.columns import MISSING, Source
 from evenscore.scores.ranges import ScoreRange
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Variable:
-    """A column of scores, and its possible values."""
+    """A column of scores, and its possible values.
+
+    Cells of covariates have no order. They have `main_effects`, as (indicators, cells), instead.
+    """
 
     column: str
     range: ScoreRange
+    main_effects: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The data frame behind a table: each row's cell, or MISSING, and how many it stands for."""
+
+    source: Source
+    cells: Array
+    counts: Array | None
+
+    def table(self, shape: tuple[int, ...]) -> Array:
+        table = np.bincount(self.cells - MISSING, self.counts, math.prod(shape) + 1)
+        return table[1:].astype(float).reshape(shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +49,7 @@ class Sample:
     counts: Array
     support: Mask | None = None
     left_out: int = 0
+    rows: Rows | None = None
 
     @cached_property
     def size(self) -> int:
@@ -47,13 +66,20 @@ class Sample:
         same_ranges = [v.range for v in self.variables] == [v.range for v in other.variables]
         return same_ranges and np.array_equal(self.counts, other.counts)
 
-    def resample(self, rng: np.random.Generator, replicates: int) -> Array:
-        """Tables of the same size, drawn with replacement. Empty cells cost nothing."""
-        filled = np.flatnonzero(self.counts)
-        drawn = np.zeros((replicates, self.counts.size))
-        shares = self.counts.ravel()[filled] / self.counts.sum()
-        drawn[:, filled] = rng.multinomial(self.size, shares, size=replicates)
-        return drawn.reshape(replicates, *self.counts.shape)
+    def subset(self, keep: Mask, label: str) -> "Sample":
+        assert self.rows is not None
+        rows = replace(self.rows, cells=np.where(keep, self.rows.cells, MISSING))
+        table = rows.table(self.counts.shape)
+        return Sample(f"{label} of {self.name}", self.variables, table, self.support, rows=rows)
+
+
+def resample_counts(counts: Array, rng: np.random.Generator, replicates: int) -> Array:
+    """Counts of as many examinees, drawn with replacement. Empty cells cost nothing."""
+    filled, total = np.flatnonzero(counts), counts.sum()
+    drawn = np.zeros((replicates, counts.size))
+    if len(filled):
+        drawn[:, filled] = rng.multinomial(round(total), counts.ravel()[filled] / total, replicates)
+    return drawn.reshape(replicates, *counts.shape)
 
 
 def tabulate(
@@ -68,8 +94,9 @@ def tabulate(
     left_out = 0
     if not complete.all():
         left_out = int((~complete).sum() if counts is None else counts[~complete].sum())
-        cells = np.where(complete, cells, shape[0] * shape[1])
-    table = np.bincount(cells, counts, shape[0] * shape[1] + 1)[:-1].astype(float).reshape(shape)
+        cells = np.where(complete, cells, MISSING)
+    rows = Rows(source, cells, counts)
+    table = rows.table(shape)
     if support is not None and table[~support].any():
         source.reject(
             variables[1].column,
@@ -77,7 +104,7 @@ def tabulate(
             f"anchor scores that are impossible for their total in {variables[0].column!r}",
             "An internal anchor is part of the total. Check the ranges and the anchor type.",
         )
-    sample = Sample(source.name, variables, table, support, left_out)
+    sample = Sample(source.name, variables, table, support, left_out, rows)
     check_spread(sample)
     if left_out:
         warn(left_out_note(sample))

@@ -1,0 +1,1 @@
+"""Nonequivalent groups with covariates, and the ways of adjusting for them."""

@@ -1,0 +1,93 @@
+"""From each draw's adjustment to the tables that the pipeline smooths, and back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from evenscore.arrays import Array
+from evenscore.designs.base import Tabulation, UnevenBatch
+from evenscore.designs.nec.adjustment import Adjustment, Examinees
+from evenscore.scores.influence import Influence
+from evenscore.scores.response import Response, RowEffects, RowResponse, StackedResponse
+from evenscore.scores.samples import Sample
+
+Member = tuple[Examinees, Adjustment]
+
+
+@dataclass(frozen=True, eq=False)
+class Adjusted(Tabulation):
+    members: Sequence[Member]
+    describe: Callable[[Examinees, Adjustment], tuple[dict[str, Any], list[str]]]
+
+    def take(self, members: Array) -> Self:
+        return replace(super().take(members), members=[self.members[i] for i in members])
+
+    def findings(self) -> tuple[dict[str, Any], list[str]]:
+        return self.describe(*self.members[0])
+
+    def responses(self, influences: Sequence[Influence], tables: Sequence[Array]) -> list[Response]:
+        dense = [
+            influence.at(*np.indices(table.shape[1:]).reshape(2, -1)).reshape(*table.shape, -1)
+            for influence, table in zip(influences, self.tables, strict=True)
+        ]
+        each = [_responses(*member, [d[b] for d in dense]) for b, member in enumerate(self.members)]
+        return [
+            parts[0] if len(parts) == 1 else StackedResponse(parts)
+            for parts in zip(*each, strict=True)
+        ]
+
+
+def _responses(
+    examinees: Examinees, adjustment: Adjustment, derivatives: Sequence[Array]
+) -> list[Response]:
+    effects = (
+        adjustment.effects(derivatives) if adjustment.effects else [RowEffects(), RowEffects()]
+    )
+    responses: list[Response] = []
+    for group, size, by_cell, more in zip(
+        examinees.groups, examinees.sizes, derivatives, effects, strict=True
+    ):
+        by_cell = by_cell / size + (0 if more.by_column is None else more.by_column)
+        cells = examinees.scores[group] * adjustment.width + adjustment.columns[group]
+        weights = None if adjustment.weights is None else adjustment.weights[group]
+        by_cell = by_cell.reshape(-1, by_cell.shape[2])
+        responses.append(
+            RowResponse(examinees.counts[group], (cells, weights, by_cell), more.linear)
+        )
+    return responses
+
+
+def tables_of(
+    samples: Sequence[Sample], members: Sequence[Member]
+) -> tuple[list[Sample], list[Array]]:
+    """The samples with the adjustment as their second variable, and their tables of proportions."""
+    first = members[0][1]
+    kinds = [
+        None
+        if a.variable is None
+        else (a.width, np.asarray(a.variable.main_effects, float).tobytes())
+        for _, a in members
+    ]
+    if len(set(kinds)) > 1:
+        raise UnevenBatch(np.array([kinds.index(kind) for kind in kinds]))
+    adjusted, tables = [], []
+    for g, sample in enumerate(samples):
+        counts = np.array([_counts(*member, g, sample.counts.shape[0]) for member in members])
+        shares = counts / counts.sum(axis=(1, 2), keepdims=True)
+        # Weights leave less to choose a model with, and the criteria must know it.
+        size = first.record.get("effective_size", {}).get("xy"[g], sample.size)
+        variables = sample.variables + (() if first.variable is None else (first.variable,))
+        adjusted.append(Sample(sample.name, variables, shares[0] * size))
+        tables.append(shares)
+    return adjusted, tables
+
+
+def _counts(examinees: Examinees, adjustment: Adjustment, g: int, scores: int) -> Array:
+    group, width = examinees.groups[g], adjustment.width
+    weights = examinees.counts[group] * (
+        1 if adjustment.weights is None else adjustment.weights[group]
+    )
+    cells = examinees.scores[group] * width + adjustment.columns[group]
+    return np.bincount(cells, weights, scores * width).reshape(scores, width)

@@ -1,0 +1,224 @@
+"""Whether two equatings really differ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evenscore.arrays import Array, Mask, Seed
+from evenscore.equating.accuracy import respond
+from evenscore.equating.equate import SEE_REPLICATES
+from evenscore.equating.resampling import replicate
+from evenscore.equating.result import Z_95, Equating
+from evenscore.equating.settings import Settings
+from evenscore.errors import DataError, SettingError
+from evenscore.inference.bands import Supremum, by_normal_theory, by_replicates
+from evenscore.inference.overlap import Overlap
+from evenscore.options import is_sequence, number
+
+# A row enters the global test if each equating has this many examinees at or beyond it.
+LEAST_IN_TAIL = 5
+# In examinees. validation/global_test.py measures the level that they give.
+_TAIL_ALLOWANCE, _COUNT_ALLOWANCE = 15, 2.5
+# In steps: smaller differences and standard errors are rounding error.
+_NEGLIGIBLE = 1e-6
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """The first equating less the second, at each score.
+
+    `seed` is the standard error of that difference. `p_value` tests "the functions are the same"
+    at the `tested` scores, and the difference plus or minus `band` covers them all at once with 95%
+    confidence. The summaries
+    are over the `chosen` scores, weighted by X's `frequencies`.
+    """
+
+    scores: Array
+    difference: Array
+    seed: Array
+    band: Array
+    chosen: Mask
+    tested: Mask
+    supremum: Supremum
+    frequencies: Array
+    matters: float
+    shared_samples: list[str]
+    replicates: int = 0
+    failed: int = 0
+
+    @property
+    def p_value(self) -> float:
+        return self.supremum.p_value
+
+    @property
+    def mean_difference(self) -> float:
+        return float(np.average(self.difference, weights=self.frequencies * self.chosen))
+
+    @property
+    def rmsd(self) -> float:
+        return float(np.average(self.difference**2, weights=self.frequencies * self.chosen) ** 0.5)
+
+    @property
+    def rmse(self) -> float:
+        """Qu's equation 19, from the mean and the spread of the differences, unweighted."""
+        differences = self.difference[self.chosen]
+        return float(np.hypot(differences.mean(), differences.std()))
+
+    @property
+    def table(self) -> pd.DataFrame:
+        columns = {"score": self.scores, "difference": self.difference, "seed": self.seed}
+        for prefix, width in (("", Z_95 * self.seed), ("band_", self.band)):
+            columns[f"{prefix}lower"] = self.difference - width
+            columns[f"{prefix}upper"] = self.difference + width
+        marks = {"matters": np.abs(self.difference) > self.matters, "tested": self.tested}
+        return pd.DataFrame(columns | marks)
+
+    def record(self) -> dict[str, Any]:
+        names = (
+            "p_value",
+            "mean_difference",
+            "rmsd",
+            "rmse",
+            "matters",
+            "shared_samples",
+            "replicates",
+            "failed",
+        )
+        return {
+            **{name: getattr(self, name) for name in names},
+            "statistic": self.supremum.statistic,
+            "critical_value": self.supremum.critical,
+            "table": self.table.to_dict("records"),
+        }
+
+    def __repr__(self) -> str:
+        from evenscore.report.comparisons import describe_comparison
+
+        return describe_comparison(self)
+
+
+def compare(
+    first: Equating,
+    second: Equating,
+    *,
+    scores: tuple[float, float] | None = None,
+    bootstrap: int | None = None,
+    rng: Seed = None,
+    progress: bool | None = None,
+) -> Comparison:
+    """Compare two equatings, of the same examinees or of independent ones.
+
+    `scores` is the lowest and highest score to test and summarise. With `bootstrap`, that many
+    shared resamples replace the delta method, as they must where an equating has no derivative.
+    """
+    _check_comparable(first, second)
+    fits, step = (first, second), first.conversion.target.step
+    overlap = Overlap([fit.origin.estimator.design for fit in fits])
+    counts = [design.counts_of(int(first.inverted)) for design in overlap.designs]
+    chosen = _chosen_rows(first.scores, scores, counts[0] + counts[1])
+    difference = first.equated - second.equated
+    if bootstrap is None and all(fit.origin.run.is_differentiable for fit in fits):
+        covariance, replicates, failed = _covariance(fits, overlap), np.empty((0, 0)), 0
+        seed = np.sqrt(np.maximum(np.diag(covariance), 0))
+    else:
+        seed_of_fit = first.origin.estimator.settings.seed if rng is None else rng
+        count = SEE_REPLICATES if bootstrap is None else bootstrap
+        replicates, failed = _resampled(fits, overlap, count, seed_of_fit, progress)
+        seed = replicates.std(axis=0, ddof=1)
+    tails = np.min([np.minimum(c.cumsum(), c[::-1].cumsum()[::-1]) for c in counts], axis=0)
+    tested = chosen & (tails >= min(LEAST_IN_TAIL, tails[chosen].max()))
+    # Far out, a difference is less normal, so it has to be larger to count.
+    scale = seed * np.sqrt(1 + _TAIL_ALLOWANCE / np.maximum(tails, 1))
+    varying = tested & (seed > _NEGLIGIBLE * step)
+    if len(replicates):
+        unit, null = scale, (replicates - replicates.mean(axis=0))[:, varying] / scale[varying]
+    else:
+        unit = scale * _roughness(fits, counts)
+        null = covariance[varying][:, varying] / np.outer(scale[varying], scale[varying])
+    ratios = difference * (np.abs(difference) > _NEGLIGIBLE * step) / np.maximum(unit, 1e-12)
+    supremum = (by_replicates if len(replicates) else by_normal_theory)(ratios[tested], null)
+    return Comparison(
+        first.scores,
+        difference,
+        seed,
+        np.maximum(supremum.critical * unit, Z_95 * seed),
+        chosen,
+        tested,
+        supremum,
+        counts[0] + counts[1],
+        step / 2,
+        overlap.shared,
+        len(replicates) + failed,
+        failed,
+    )
+
+
+def _roughness(fits: Sequence[Equating], counts: Sequence[Array]) -> Array | float:
+    """Unsmoothed ranks have a SEED that rests on single counts, and is itself uncertain."""
+    settings = [fit.origin.estimator.settings for fit in fits]
+    rough = [
+        count
+        for s, count in zip(settings, counts, strict=True)
+        if isinstance(s, Settings)
+        and s.method in ("kernel", "equipercentile")
+        and None in s.presmooth
+    ]
+    return np.sqrt(1 + _COUNT_ALLOWANCE / np.maximum(np.min(rough, axis=0), 1)) if rough else 1.0
+
+
+def _check_comparable(first: Equating, second: Equating) -> None:
+    if not (isinstance(first, Equating) and isinstance(second, Equating)):
+        raise SettingError("compare takes two results of equate or load.")
+    if first.inverted != second.inverted:
+        raise DataError(
+            "These equatings go in opposite directions. Take the inverse of one of them."
+        )
+    ranges = [f"{fit.conversion.source} to {fit.conversion.target}" for fit in (first, second)]
+    if ranges[0] != ranges[1]:
+        raise DataError(
+            f"These equatings have different score ranges, {ranges[0]} and {ranges[1]}, so they are "
+            "not of the same two forms in the same direction."
+        )
+    designs = [fit.origin.estimator.design for fit in (first, second)]
+    same, crossed = (
+        all(np.array_equal(designs[0].counts_of(f), designs[1].counts_of(f ^ flip)) for f in (0, 1))
+        for flip in (0, 1)
+    )
+    if crossed and not same:
+        raise DataError(
+            "These equatings go in opposite directions: one's X is the other's Y. Equate both the "
+            "same way round."
+        )
+
+
+def _chosen_rows(scores: Array, span: Any, counts: Array) -> Mask:
+    if span is None:
+        return np.ones(len(scores), bool)
+    if not is_sequence(span) or len(span) != 2:
+        raise SettingError(f"scores must be the lowest and the highest score, not {span!r}.")
+    low, high = (number(end, "Each end of scores", scores[0], scores[-1]) for end in span)
+    chosen: Mask = (scores >= low - 1e-9) & (scores <= high + 1e-9)
+    if not counts[chosen].any():
+        raise SettingError(f"Nobody scored from {low:g} to {high:g}. Choose other scores.")
+    return chosen
+
+
+def _covariance(fits: Sequence[Equating], overlap: Overlap) -> Array:
+    first, second = (respond(fit.origin.run, fit.conversion)[1] for fit in fits)
+    covariance = overlap.covariance([first, [part.mapped(np.negative) for part in second]])
+    return np.broadcast_to(covariance, (len(fits[0].scores),) * 2)
+
+
+def _resampled(
+    fits: Sequence[Equating], overlap: Overlap, count: int, rng: Seed, progress: bool | None
+) -> tuple[Array, int]:
+    def differences(draws: Sequence[Array]) -> Array:
+        pairs = zip(fits, overlap.split(draws), strict=True)
+        return np.subtract(*(fit.origin.estimator.equated(own) for fit, own in pairs))
+
+    cells = max(design.cells for design in overlap.designs)
+    found = replicate(differences, overlap.resample, cells, count, rng, progress)
+    return found.values, found.failed

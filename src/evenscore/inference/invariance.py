@@ -1,0 +1,198 @@
+"""Whether subgroups would get the same equating (Dorans and Holland, 2000)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evenscore.arrays import Array, Mask, Seed
+from evenscore.designs.base import Design
+from evenscore.equating.estimator import Estimator
+from evenscore.equating.resampling import replicate
+from evenscore.equating.result import Equating
+from evenscore.errors import DataError, EvenscoreError, warn
+from evenscore.inference.overlap import gather
+from evenscore.options import MAX_EXAMINEES, some_of, whole_number
+from evenscore.scores.samples import check_spread
+
+MAX_SUBGROUPS = 100
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Invariance:
+    """`rmsd` and `remsd` are in standard deviations of the old form, which is `unit` points.
+
+    `p_value` is the chance of so large a REMSD if every subgroup had the same function.
+    `left_out` gives the reason for each subgroup that is not in the index.
+    """
+
+    by: str
+    scores: Array
+    equated: Array
+    subgroups: dict[str, Array]
+    shares: dict[str, float]
+    left_out: dict[str, str]
+    rmsd: Array
+    rmsd_se: Array
+    remsd: float
+    remsd_se: float
+    p_value: float
+    unit: float
+    matters: float
+    replicates: int
+    failed: int
+
+    @property
+    def table(self) -> pd.DataFrame:
+        groups = {f"{self.by}={name}": values for name, values in self.subgroups.items()}
+        index = {"rmsd": self.rmsd, "rmsd_se": self.rmsd_se, "matters": self.rmsd > self.matters}
+        return pd.DataFrame({"score": self.scores, "equated": self.equated, **groups, **index})
+
+    def record(self) -> dict[str, Any]:
+        plain = {
+            k: v
+            for k, v in vars(self).items()
+            if not isinstance(v, np.ndarray) and k != "subgroups"
+        }
+        return {**plain, "table": self.table.to_dict("records")}
+
+    def __repr__(self) -> str:
+        from evenscore.report.comparisons import describe_invariance
+
+        return describe_invariance(self)
+
+
+@dataclass(frozen=True, eq=False)
+class _Subgroup:
+    estimator: Estimator
+    places: list[Array]
+
+    @property
+    def size(self) -> int:
+        return sum(sample.size for sample in self.estimator.design.samples)
+
+
+def invariance(
+    fit: Equating,
+    by: str,
+    *,
+    min_size: int = 50,
+    replicates: int = 500,
+    rng: Seed = None,
+    progress: bool | None = None,
+) -> Invariance:
+    """Equate within each value of the column `by`, with the settings of `fit`.
+
+    A subgroup needs `min_size` examinees in each sample. The standard errors come from a bootstrap
+    within subgroups, which keeps the dependence between the parts and the whole.
+    """
+    whole = fit.origin.estimator
+    groups, left_out, rest = _subgroups(
+        whole, by, whole_number(min_size, "min_size", 2, MAX_EXAMINEES)
+    )
+    count = len(whole.design.samples)
+    parts = [*groups.values(), rest]
+    shares = np.array([g.size for g in groups.values()]) / sum(g.size for g in groups.values())
+
+    def departures(draws: Sequence[Array]) -> Array:
+        own = [draws[i : i + count] for i in range(0, len(draws), count)]
+        joined = [
+            np.sum(
+                [
+                    gather(d[s].reshape(len(d[s]), -1), p.places[s], like.shape[1:])
+                    for d, p in zip(own, parts, strict=True)
+                ],
+                axis=0,
+            )
+            for s, like in enumerate(whole.design.observed())
+        ]
+        each = [g.estimator.equated(d) for g, d in zip(groups.values(), own, strict=False)]
+        return np.asarray(np.stack(each, axis=1) - whole.equated(joined)[:, None])
+
+    def draw(stream: np.random.Generator, size: int) -> list[Array]:
+        return [d for part in parts for d in part.estimator.design.resample(stream, size)]
+
+    observed = departures([d for part in parts for d in part.estimator.design.observed()])
+    seed = whole.settings.seed if rng is None else rng
+    found = replicate(departures, draw, whole.design.cells * len(parts), replicates, seed, progress)
+    new, old = (whole.design.counts_of(form ^ fit.inverted) for form in (0, 1))
+    unit = float(np.cov(fit.conversion.target.scores, aweights=old, ddof=0) ** 0.5)
+
+    def indices(differences: Array) -> tuple[Array, Array]:
+        squares = shares @ (differences / unit) ** 2
+        return np.sqrt(squares), np.sqrt(squares @ new / new.sum())
+
+    (rmsd, remsd), (rmsds, remsds) = indices(observed), indices(found.values)
+    by_chance = indices(found.values - found.values.mean(axis=0))[1]
+    return Invariance(
+        by=by,
+        scores=fit.scores,
+        equated=fit.equated,
+        subgroups=dict(zip(groups, fit.equated + observed[0], strict=True)),
+        shares=dict(zip(groups, shares.tolist(), strict=True)),
+        left_out=left_out,
+        rmsd=rmsd[0],
+        rmsd_se=rmsds.std(axis=0, ddof=1),
+        remsd=float(remsd[0]),
+        remsd_se=float(remsds.std(ddof=1)),
+        p_value=float((1 + np.count_nonzero(by_chance >= remsd)) / (1 + len(by_chance))),
+        unit=unit,
+        matters=fit.conversion.target.step / 2 / unit,
+        replicates=replicates,
+        failed=found.failed,
+    )
+
+
+def _subgroups(
+    whole: Estimator, by: str, min_size: int
+) -> tuple[dict[str, _Subgroup], dict[str, str], _Subgroup]:
+    """Those that can be equated, why the others cannot, and everyone who is in none of the former."""
+    labels = _labels(whole.design, by)
+    names = sorted({name for column in labels for name in pd.unique(column)} - {""})
+    if len(names) > MAX_SUBGROUPS:
+        raise DataError(
+            f"Column {by!r} has {len(names):,} values. Group them into {MAX_SUBGROUPS} or fewer."
+        )
+
+    def subgroup(keep: list[Mask], label: str) -> _Subgroup:
+        design, places = whole.design.subset(keep, label)
+        return _Subgroup(replace(whole, design=design), places)
+
+    groups, left_out = {}, {}
+    for name in names:
+        try:
+            group = subgroup([column == name for column in labels], f"subgroup {name!r}")
+            _check_subgroup(group.estimator, min_size)
+            groups[name] = group
+        except EvenscoreError as error:
+            left_out[name] = str(error)
+    if len(groups) < 2:
+        raise DataError(
+            f"Column {by!r} has fewer than two subgroups that can be equated. "
+            + " ".join(list(left_out.values())[:3])
+        )
+    if left_out:
+        warn(f"Subgroups left out of the index: {some_of(map(repr, left_out))}.")
+    return groups, left_out, subgroup([~np.isin(c, list(groups)) for c in labels], "the rest")
+
+
+def _check_subgroup(estimator: Estimator, min_size: int) -> None:
+    for sample in estimator.design.samples:
+        if sample.size < min_size:
+            raise DataError(f"The {sample.name} has {sample.size} examinees, and needs {min_size}.")
+        check_spread(sample)
+    estimator.equated(estimator.design.observed())
+
+
+def _labels(design: Design, by: str) -> list[Array]:
+    labels = []
+    for sample in design.samples:
+        if sample.rows is None or len(sample.rows.cells) != len(sample.rows.source.frame):
+            raise DataError(
+                "Subgroups need the examinees' rows as they were. Equate the data again."
+            )
+        codes, names = sample.rows.source.categories(by)
+        labels.append(np.array(names, dtype=object)[codes])
+    return labels
