@@ -120,7 +120,7 @@ def test_an_anchor_score_impossible_for_its_total(run):
         (f"{EG} --presmooth 4,4,1,1", ["one degree"]),
         (f"{EG} --presmooth 13", ["from 1 to 12"]),
         (f"{EG} --presmooth 4 --max-degree 3", ["--max-degree does not apply"]),
-        (f"{EG} --max-cross 2", ["max_cross does not apply"]),
+        (f"{EG} --presmooth aic --max-cross 2", ["max_cross does not apply"]),
         (f"{EG} --lumps 77", ["77 is not in the range"]),
         (f"{EG} --bandwidth 0", ["bandwidth must be"]),
         (f"{EG} --bandwidth nan", ["bandwidth must be"]),

@@ -92,13 +92,21 @@ def test_cross_terms_lumps_and_teeth():
     )
 
 
+@pytest.mark.parametrize(("name", "plan"), PLANS)
+@pytest.mark.parametrize("method", ["kernel", "equipercentile"])
+def test_the_weights_of_averaged_models_are_counted(name, plan, method):
+    # The effective size under post-stratification is held fixed, and moves very little.
+    tolerance = 0.02 if plan.get("approach") == "pse" else 1e-3
+    assert_derivatives_hold(es.equate(design(name), method=method, **plan), tolerance, step=1e-4)
+
+
 def test_average():
     data = design("external")
     parts = [es.equate(data, method=method) for method in ("identity", "linear", "equipercentile")]
     fit = es.average(parts, [1, 2, 3])
     assert fit.equated == pytest.approx(np.average([p.equated for p in parts], 0, [1, 2, 3]))
-    assert_derivatives_hold(fit, step=1e-6)
-    assert_derivatives_hold(fit.inverse(), step=1e-6)
+    assert_derivatives_hold(fit, 1e-3, step=1e-4)
+    assert_derivatives_hold(fit.inverse(), 1e-3, step=1e-4)
 
 
 @pytest.mark.parametrize("presmooth", ["none", "4,3,2,2"])

@@ -25,17 +25,11 @@ def poisson_fit(sample, degrees):
     possible = np.ones(sample.counts.shape, bool) if sample.support is None else sample.support
     matrix = np.stack([np.outer(rows[:, i], columns[:, j])[possible] for i, j in terms], axis=1)
     model = sm.GLM(sample.counts[possible], matrix, sm.families.Poisson())
-    fit = model.fit(tol=1e-10, maxiter=100)
-    if fit.converged:
+    fit = model.fit(tol=1e-10, maxiter=20)
+    if fit.converged and fit.mu.sum() == pytest.approx(sample.size):
         return fit
-    # Its default method has no step control, and can run away on a range with an empty end.
-    # The likelihood is concave, so its own iteration still decides where the maximum is.
-    same = es.LogLinear(first, second, (across, down))
-    table = es.model_fit(es.equate(es.SG.from_samples([sample]), presmooth=same))[0].fitted[
-        possible
-    ]
-    start = np.linalg.lstsq(matrix[table > 1e-9], np.log(table[table > 1e-9]))[0]
-    return model.fit(start, maxiter=100, tol=1e-10)
+    # Its steps are not controlled, and can run away on a range with an empty end.
+    return sm.Poisson(model.endog, matrix).fit(np.zeros(len(terms)), "bfgs", 5000, disp=0)
 
 
 def exhaustive(sample):
@@ -44,7 +38,7 @@ def exhaustive(sample):
 
     def best(models, penalty):
         fits.update({m: poisson_fit(sample, m) for m in models if m not in fits})
-        return min(models, key=lambda m: fits[m].deviance + penalty * len(fits[m].params))
+        return min(models, key=lambda m: penalty * len(fits[m].params) - 2 * fits[m].llf)
 
     for penalty in (2, np.log(sample.size)):
         if not sample.is_bivariate:

@@ -141,7 +141,7 @@ def test_an_anchor_score_in_one_group_only():
 
 
 def test_an_internal_anchor_keeps_impossible_cells_empty():
-    fitted = es.model_fit(es.equate(design("internal")))[0].fitted
+    fitted = es.model_fit(es.equate(design("internal"), presmooth=4))[0].fitted
     rest = np.subtract.outer(np.arange(29), np.arange(9))
     assert np.array_equal(fitted > 0, (rest >= 0) & (rest <= 20))
 

@@ -43,6 +43,9 @@ def test_cross_validated_bandwidths(data, x, y):
             (kb36, {"method": "linear", "approach": name})
             for name in ("chained", "pse", "tucker", "levine")
         ),
+        (act_math, {"method": "equipercentile"}),
+        (kb36, {"method": "equipercentile"}),
+        (kb36, {"method": "equipercentile", "approach": "pse"}),
         (kb36, {"method": "equipercentile", "presmooth": 4}),
         (kb36, {"method": "equipercentile", "presmooth": 4, "approach": "pse"}),
     ],

@@ -14,7 +14,7 @@ from evenscore.inference.bootstrap import Bootstrap, bootstrap
 from evenscore.inference.compare import Comparison, compare
 from evenscore.inference.invariance import Invariance, invariance
 from evenscore.inference.sensitivity import Sensitivity, model_fit, sensitivity
-from evenscore.presmoothing.models import LogLinear, Search
+from evenscore.presmoothing.models import Averaged, LogLinear, Search
 from evenscore.scores.ranges import ScoreRange
 from evenscore.version import __version__
 
@@ -24,6 +24,7 @@ __all__ = [
     "NEAT",
     "NEC",
     "SG",
+    "Averaged",
     "Bootstrap",
     "Comparison",
     "DataError",

@@ -17,6 +17,8 @@ from evenscore.continuization.density import Density
 from evenscore.continuization.kernels import KERNELS
 from evenscore.continuization.smooth import Smoother
 
+_MULTIPLE, _NARROWEST = 2.3, 1.4
+
 
 def rule_of_thumb(task: Task) -> Choice:
     """Andersson and von Davier (2014): Silverman's 0.9 sd n^(-1/5), after the kernel's shrinkage."""
@@ -25,6 +27,21 @@ def rule_of_thumb(task: Task) -> Choice:
     bandwidth = 9 * np.sqrt(variance / (100 * task.size() ** 0.4 - 81))
     by_variance = bandwidth / (2 * distribution.variance)
     return Choice(bandwidth, lambda: by_variance[:, None] * distribution.deviations**2)
+
+
+def automatic(task: Task) -> Choice:
+    """A multiple of sd n^(-1/3), the best rate for a distribution function.
+
+    It stays wide enough for a smooth density, however many examinees there are.
+    """
+    distribution, kernel = task.distribution, task.smoother.kernel
+    by_variance = _MULTIPLE**2 * task.size() ** (-2 / 3) / kernel.variance
+    bandwidth = np.sqrt(
+        by_variance * distribution.variance + (_NARROWEST * kernel.penalty_span[0]) ** 2
+    )
+    return Choice(
+        bandwidth, lambda: (by_variance / (2 * bandwidth))[:, None] * distribution.deviations**2
+    )
 
 
 def leave_one_out(task: Task) -> Choice:

@@ -6,7 +6,12 @@ from dataclasses import dataclass
 from evenscore.continuization.criteria import Choice, Task
 from evenscore.continuization.crossvalidation import cross_validation
 from evenscore.continuization.penalty import penalty, penalty2
-from evenscore.continuization.plugin import double_smoothing, leave_one_out, rule_of_thumb
+from evenscore.continuization.plugin import (
+    automatic,
+    double_smoothing,
+    leave_one_out,
+    rule_of_thumb,
+)
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,7 @@ class Selector:
 
 
 SELECTORS = {
+    "auto": Selector(automatic),
     "penalty": Selector(penalty),
     "penalty2": Selector(penalty2),
     "cv": Selector(cross_validation),

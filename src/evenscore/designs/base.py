@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from evenscore.arrays import Array, Mask
-from evenscore.designs.targets import Targets
+from evenscore.designs.targets import Margin, Targets
 from evenscore.options import refuse
 from evenscore.scores.influence import Influence
 from evenscore.scores.ranges import ScoreRange
@@ -44,6 +44,15 @@ class Tabulation:
 
     def take(self, members: Array) -> Self:
         return replace(self, tables=[table[members] for table in self.tables])
+
+    def effective_size(self, margins: Sequence[Margin]) -> Array:
+        """How many equally weighted examinees would give a target the same precision (Kish)."""
+        squares = [
+            replace(margin, weights=margin.weights**2).of(self.tables[margin.sample]).sum(axis=1)
+            / self.samples[margin.sample].size
+            for margin in margins
+        ]
+        return np.asarray(1 / np.sum(squares, axis=0))
 
     def findings(self) -> tuple[dict[str, Any], list[str]]:
         """Diagnostics and notes from making the first member's tables."""

@@ -12,8 +12,10 @@ from evenscore.continuization.selectors import SELECTORS
 from evenscore.continuization.smooth import KernelCdf, Smoother
 from evenscore.designs.base import Plan, Tabulation
 from evenscore.designs.targets import Margin, Mixtures
+from evenscore.equating.averaged_targets import AveragedTargets
 from evenscore.equating.settings import Settings
 from evenscore.errors import SettingError, require
+from evenscore.presmoothing.averaging import ModelAverage
 from evenscore.presmoothing.smoothers import Smoothed
 
 SPLITS = 1000
@@ -44,12 +46,13 @@ def smooth_targets(
     settings = stages.settings
     assert settings.kernel is not None and settings.bandwidth is not None
     forms, choices = {}, {}
+    averages = targets.averages if isinstance(targets, AveragedTargets) else {}
     for name, distribution in targets.distributions.items():
         form = "xy".index(name[-1])
         bandwidth, kernel = settings.bandwidth[form], KERNELS[settings.kernel[form]]
         if isinstance(bandwidth, str):
             smoother = Smoother(kernel, SELECTORS[bandwidth].scaled)
-            examinees = _Examinees(stages, targets.margins[name])
+            examinees = _Examinees(stages, targets.margins[name], averages.get(name))
             task = Task(distribution, smoother, examinees.size, examinees.halves)
             choices[name] = SELECTORS[bandwidth].choose(task)
         else:
@@ -66,18 +69,10 @@ class _Examinees:
 
     stages: Stages
     margins: Sequence[Margin]
+    average: tuple[ModelAverage, int] | None
 
     def size(self) -> Array:
-        """The number of equally weighted examinees who would give the same precision (Kish)."""
-        tabulation = self.stages.tabulation
-        squares = [
-            replace(margin, weights=margin.weights**2)
-            .of(tabulation.tables[margin.sample])
-            .sum(axis=1)
-            / tabulation.samples[margin.sample].size
-            for margin in self.margins
-        ]
-        return np.asarray(1 / np.sum(squares, axis=0))
+        return self.stages.tabulation.effective_size(self.margins)
 
     def halves(self, member: int) -> tuple[Array, Array]:
         first, second = np.sum([self._split(margin, member) for margin in self.margins], axis=0)
@@ -86,8 +81,12 @@ class _Examinees:
             (np.arange(len(self.stages.tabulation.tables[0])) != member) | (usable.mean() > 0.5),
             "There are too few examinees to cross-validate a bandwidth. Use the bandwidth 'penalty'.",
         )
-        first, second = first[usable], second[usable]
-        return first / first.sum(axis=1, keepdims=True), second / second.sum(axis=1, keepdims=True)
+        first, second = (
+            half[usable] / half[usable].sum(axis=1, keepdims=True) for half in (first, second)
+        )
+        if self.average:
+            first = self.average[0].repeat_on(self.average[1], first, member)
+        return first, second
 
     def _split(self, margin: Margin, member: int) -> tuple[Array, Array]:
         tabulation, index = self.stages.tabulation, margin.sample

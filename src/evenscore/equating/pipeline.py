@@ -15,6 +15,7 @@ from evenscore.continuization.percentiles import PercentileRanks
 from evenscore.designs.base import Design
 from evenscore.designs.targets import Mixtures, Parts, Targets
 from evenscore.equating.arc import CircleArc, Identity
+from evenscore.equating.averaged_targets import average_targets
 from evenscore.equating.bandwidths import Stages, smooth_targets
 from evenscore.equating.conversions import Chain, Conversion
 from evenscore.equating.settings import MOMENT_METHODS
@@ -123,6 +124,7 @@ def link(design: Design, stages: Stages, searches: Sequence[Searched | None] = (
             stages, CircleArc(line) if method == "circle-arc" else line, targets, {}, searches
         )
     assert isinstance(targets, Mixtures)
+    targets = average_targets(targets, stages.tabulation, stages.settings.presmooth)
     if method == "equipercentile":
         smooth = None not in stages.settings.presmooth
         ranks = {name: PercentileRanks(d, smooth) for name, d in targets.distributions.items()}

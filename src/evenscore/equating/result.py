@@ -110,8 +110,12 @@ class Equating:
     @property
     def candidates(self) -> pd.DataFrame:
         """Every presmoothing model that a search tried."""
-        models = list(self.presmoothing.items())[: len(self.settings.get("presmooth", ()))]
-        rows = [{"form": f, **row} for f, model in models for row in model.get("candidates", ())]
+        models = dict(self.presmoothing)
+        if len(self.settings.get("presmooth", ())) == 1 and models["y"]["model"] != "averaged":
+            del models["y"]
+        rows = [
+            {"form": f, **row} for f, model in models.items() for row in model.get("candidates", ())
+        ]
         return pd.DataFrame(rows)
 
     @property

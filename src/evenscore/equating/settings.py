@@ -11,6 +11,7 @@ from evenscore.options import DEFAULT_SEED, choice, is_sequence, number, pair, r
 from evenscore.presmoothing.models import (
     CRITERIA,
     EQUATING_CRITERIA,
+    Averaged,
     LogLinear,
     Presmoothing,
     Search,
@@ -18,7 +19,6 @@ from evenscore.presmoothing.models import (
 
 METHODS = ("kernel", "equipercentile", "linear", "mean", "circle-arc", "identity")
 MOMENT_METHODS = ("linear", "mean", "circle-arc")
-DEFAULT_BANDWIDTH = "penalty"
 # In steps. Outside these, a bandwidth is a slip of the hand.
 _BANDWIDTH_LIMITS = (1e-3, 1e7)
 
@@ -77,7 +77,9 @@ def resolve(
     else:
         x, y = pair("gaussian" if kernel is None else kernel, "kernel")
         kernels = choice(x, KERNELS, "The kernel"), choice(y, KERNELS, "The kernel")
-        x, y = pair(DEFAULT_BANDWIDTH if bandwidth is None else bandwidth, "bandwidth")
+        # A model that the user chose is continuized closely, so that the result is that model's.
+        usual = "auto" if all(isinstance(model, Averaged) for model in models) else "penalty"
+        x, y = pair(usual if bandwidth is None else bandwidth, "bandwidth")
         bandwidths = _bandwidth(x, design.range_of(0).step), _bandwidth(y, design.range_of(1).step)
     seed = whole_number(seed, "seed", 0, 2**63 - 1)
     return Settings(method, plan, models, kernels, bandwidths, seed, postsmooth)
@@ -103,11 +105,11 @@ def _presmoothing(design: Design, method: str, plan: Plan, given: Any) -> tuple[
         if models[0] != models[1]:
             raise SettingError("One table is presmoothed here, so give one presmoothing model.")
         models = models[:1]
+    if design.name == "CB" and len({isinstance(model, Averaged) for model in models}) > 1:
+        raise SettingError("In this design, presmooth 'auto' is for both samples or for neither.")
     # A model keeps the moments as they were, so it has nothing to offer a method that uses no more.
-    if method == "identity" or (
-        method in MOMENT_METHODS and (plan.approach != "pse" or plan.adjust)
-    ):
-        models = [None if model == Search() else model for model in models]
+    if method == "identity" or (method in MOMENT_METHODS and plan.approach != "pse"):
+        models = [None if model == Averaged() else model for model in models]
     if method == "identity" and any(models):
         refuse("to the identity, which estimates nothing", presmooth=given)
     _check_equating_criteria(design, models)
@@ -124,7 +126,7 @@ def _check_equating_criteria(design: Design, models: list[Presmoothing]) -> None
 
 
 def presmoothing_model(value: Any) -> Presmoothing:
-    if value is None or isinstance(value, LogLinear | Search):
+    if value is None or isinstance(value, LogLinear | Search | Averaged):
         return value
     if not isinstance(value, str):
         return LogLinear(value)
@@ -132,6 +134,6 @@ def presmoothing_model(value: Any) -> Presmoothing:
     if all(part.isdecimal() for part in parts) and len(parts) in (1, 4):
         degree, *rest = map(int, parts)
         return LogLinear(degree, rest[0], (rest[1], rest[2])) if rest else LogLinear(degree)
-    names = ("none", *CRITERIA)
+    names = ("auto", "none", *CRITERIA)
     choice(value, names, "Unless it is one degree, or four as in 4,4,1,1, presmooth")
-    return None if value == "none" else Search(value)
+    return None if value == "none" else Averaged() if value == "auto" else Search(value)

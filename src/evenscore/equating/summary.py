@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from evenscore.designs.base import Design
+from evenscore.equating.averaged_targets import AveragedTargets
 from evenscore.equating.blend import BlendedRun
 from evenscore.equating.estimator import Estimator
 from evenscore.equating.pipeline import Run
@@ -11,7 +12,7 @@ from evenscore.equating.settings import Blend, Settings, keywords, resolve
 from evenscore.equating.weights import weighing_record
 from evenscore.presmoothing.diagnostics import candidate_rows, fit_statistics
 from evenscore.presmoothing.loglinear import LogLinearFit
-from evenscore.presmoothing.models import LogLinear, Presmoothing, Search
+from evenscore.presmoothing.models import Averaged, LogLinear, Presmoothing, Search
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def summarise(estimator: Estimator, run: Run | BlendedRun) -> Summary:
 
 def _choice_notes(run: Run) -> list[str]:
     models = run.stages.settings.presmooth
-    sparing = {m.criterion for m in models if isinstance(m, Search)} - {"auto", "aic"}
+    sparing = {m.criterion for m in models if isinstance(m, Search)} - {"aic"}
     return [
         f"The analytic SEE takes the model that {criterion} chose as given, and can be much too "
         "small when that choice is close. The bootstrap counts the choice."
@@ -69,10 +70,13 @@ def settings_from(design: Design, record: dict[str, Any]) -> Settings | Blend:
         parts = tuple(settings_from(design, part) for part in record["parts"])
         return Blend(parts, tuple(record["weights"]))
     models = [
-        model if model == "none" else (Search if "criterion" in model else LogLinear)(**model)
-        for model in record["presmooth"]
+        model if model == "none" else _model_type(model)(**model) for model in record["presmooth"]
     ]
     return resolve(design, **{**record, "presmooth": models})
+
+
+def _model_type(record: dict[str, Any]) -> type:
+    return Search if "criterion" in record else LogLinear if "degree" in record else Averaged
 
 
 def _model_record(model: Presmoothing) -> dict[str, Any] | str:
@@ -105,4 +109,6 @@ def _presmoothing(run: Run) -> dict[str, dict[str, Any]]:
                 record["criterion"] = spec.criterion
                 record["candidates"] = candidate_rows(counts, searched, fit)
         records.append(record)
-    return {"x": records[0], "y": records[-1]}
+    averages = run.targets.averages if isinstance(run.targets, AveragedTargets) else {}
+    averaged = {name: average.describe(place) for name, (average, place) in averages.items()}
+    return {"x": records[0], "y": records[-1]} | averaged

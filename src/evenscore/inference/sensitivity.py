@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evenscore.arrays import Array, Mask
+from evenscore.equating.averaged_targets import AveragedTargets
 from evenscore.equating.estimator import Estimator
 from evenscore.equating.pipeline import Run
 from evenscore.equating.result import Equating
@@ -16,6 +17,7 @@ from evenscore.errors import EvenscoreError, SettingError
 from evenscore.options import choice
 from evenscore.presmoothing.diagnostics import ModelFit
 from evenscore.presmoothing.models import Irregularities, Presmoothing, Search
+from evenscore.presmoothing.smoothers import Unsmoothed
 
 Changes = Mapping[str, Mapping[str, Any]]
 
@@ -117,13 +119,27 @@ _ALTERNATIVES: dict[str, Callable[[Settings], Changes]] = {
 
 
 def model_fit(fit: Equating) -> list[ModelFit]:
-    """For each table that was presmoothed, X's first: observed beside fitted counts and moments."""
-    stages = _single_run(fit).stages
-    parts = zip(stages.tabulation.samples, stages.tabulation.tables, stages.smoothed, strict=True)
-    return [
+    """Observed beside fitted counts and moments, for each table or distribution that was smoothed.
+
+    X's comes first, then Y's, then any anchors'.
+    """
+    run = _single_run(fit)
+    tabulation = run.stages.tabulation
+    parts = zip(tabulation.samples, tabulation.tables, run.stages.smoothed, strict=True)
+    fits = [
         ModelFit(sample, table[0] * sample.size, smoothed.probabilities[0] * sample.size)
         for sample, table, smoothed in parts
+        if not isinstance(smoothed, Unsmoothed)
     ]
+    averages = run.targets.averages if isinstance(run.targets, AveragedTargets) else {}
+    for average, place in averages.values():
+        family = average.families[place]
+        counts = (
+            shares[0, :, None] * family.size[0]
+            for shares in (family.observed, average.probabilities(place))
+        )
+        fits.append(ModelFit(family.sample, *counts))
+    return fits
 
 
 def _single_run(fit: Equating) -> Run:

@@ -8,10 +8,6 @@ from scipy.special import chdtrc
 
 from evenscore.arrays import Array
 
-# For each examinee. It outweighs any gain in fit, so such a model is taken only if no other fits.
-_LAST_RESORT = 1e3
-_SMALL_SAMPLE = 200
-
 
 @dataclass(frozen=True, eq=False)
 class Step:
@@ -58,22 +54,13 @@ def adjusted_level(alpha: float, models: int) -> float:
     return float(1 - (1 - alpha) ** (1 / max(models - 1, 1)))
 
 
-def choose(steps: list[Step], criterion: str, level: float) -> Array:
-    """The index of each member's model. Several samples share one choice."""
+def choose(step: Step, criterion: str, level: float) -> Array:
+    """The index of each member's model."""
     if criterion == "lrt":
-        return _complex_to_simple(steps[0], level)
+        return _complex_to_simple(step, level)
     if criterion == "lrt-last":
-        return _last_significant(steps[0], level)
-    values = [_auto(step) if criterion == "auto" else getattr(step, criterion) for step in steps]
-    return np.asarray(np.sum(values, axis=0).argmin(axis=1))
-
-
-def _auto(step: Step) -> Array:
-    """AIC, or BIC in small samples. It keeps the variances and the correlation if it can."""
-    first, second, cross = (step.degrees[..., i] for i in range(3))
-    shortfalls = (first == 1) * 1 + (second == 1) + ((second > 0) & (cross == 0))
-    fit = step.bic if step.size < _SMALL_SAMPLE else step.aic
-    return np.asarray(fit + _LAST_RESORT * step.size * shortfalls)
+        return _last_significant(step, level)
+    return np.asarray((step.aic if criterion == "aic" else step.bic).argmin(axis=1))
 
 
 def _complex_to_simple(step: Step, level: float) -> Array:

@@ -22,19 +22,21 @@ def _possible_cells(counts: Array, fit: LogLinearFit) -> int:
     return counts.size if fit.basis.support is None else int(fit.basis.support.sum())
 
 
-def fit_statistics(counts: Array, fit: LogLinearFit) -> dict[str, Any]:
+def misfit(observed: Array, fitted: Array) -> dict[str, float]:
     """In a sparse table these statistics compare models, but do not follow a chi-square."""
-    possible = fit.probabilities[0] > 0
-    observed, fitted = counts[possible], fit.probabilities[0][possible] * counts.sum()
-    freedom = _possible_cells(counts, fit) - 1 - int(fit.parameters[0])
-    deviance = max(float(2 * xlogy(observed, observed / fitted).sum()), 0.0)
+    observed, fitted = observed[fitted > 0], fitted[fitted > 0]
     return {
-        "likelihood_ratio": deviance,
+        "likelihood_ratio": max(float(2 * xlogy(observed, observed / fitted).sum()), 0.0),
         "pearson": float(((observed - fitted) ** 2 / fitted).sum()),
         "freeman_tukey": float((freeman_tukey(observed, fitted) ** 2).sum()),
-        "df": freedom,
-        "p": float(chdtrc(freedom, deviance)) if freedom > 0 else None,
     }
+
+
+def fit_statistics(counts: Array, fit: LogLinearFit) -> dict[str, Any]:
+    statistics = misfit(counts, fit.probabilities[0] * counts.sum())
+    freedom = _possible_cells(counts, fit) - 1 - int(fit.parameters[0])
+    p = float(chdtrc(freedom, statistics["likelihood_ratio"])) if freedom > 0 else None
+    return {**statistics, "df": freedom, "p": p}
 
 
 def candidate_rows(counts: Array, searched: Searched, chosen: LogLinearFit) -> list[dict[str, Any]]:
@@ -86,6 +88,10 @@ class ModelFit:
             (v.column, v.range.scores, self.observed.sum(axis=1 - i), self.fitted.sum(axis=1 - i))
             for i, v in enumerate(self.sample.variables)
         ]
+
+    @property
+    def statistics(self) -> dict[str, float]:
+        return misfit(self.observed, self.fitted)
 
     @property
     def margins(self) -> pd.DataFrame:

@@ -21,7 +21,7 @@ FAILURES = {
 # From this many members, it pays to start each from the fit to their mean.
 _SHARED_START = 8
 # Most fits take under ten steps. A high degree on data in a corner of the range can take hundreds.
-ITERATIONS = 3000
+ITERATIONS, SEARCH_ITERATIONS = 3000, 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +123,12 @@ def fit_models(
         log_likelihood[bearable] = found.log_likelihood
     status = np.where(bearable, NOT_CONVERGED * np.isinf(log_likelihood), TOO_COMPLEX)
     return LogLinearFit(basis, degrees, coefficients, log_likelihood, status)
+
+
+def fit_each(basis: Basis, tables: Array, degrees: Array) -> LogLinearFit:
+    """Every model of `degrees` to every table. A table's models are together, in order."""
+    owners = np.repeat(np.arange(len(tables)), len(degrees))
+    return fit_models(basis, tables, np.tile(degrees, (len(tables), 1)), owners, SEARCH_ITERATIONS)
 
 
 def _bearable(

@@ -10,7 +10,7 @@ from evenscore.options import MAX_DEGREE, choice, is_sequence, number, whole_num
 Degrees: TypeAlias = tuple[int, int, int, int]
 FIT_CRITERIA = ("aic", "bic", "lrt", "lrt-last")
 EQUATING_CRITERIA = ("asee", "pre")
-CRITERIA = ("auto", *FIT_CRITERIA, *EQUATING_CRITERIA)
+CRITERIA = (*FIT_CRITERIA, *EQUATING_CRITERIA)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,9 +90,9 @@ class Search(Irregularities):
     of X, weight the mean SEE that "asee" minimises.
     """
 
-    criterion: str = "auto"
+    criterion: str = "aic"
     _: KW_ONLY
-    max_degree: int | None = None
+    max_degree: int = 6
     max_cross: int | None = None
     alpha: float = 0.05
     score_weights: Sequence[float] | None = None
@@ -100,8 +100,7 @@ class Search(Irregularities):
     def __post_init__(self) -> None:
         super().__post_init__()
         choice(self.criterion, CRITERIA, "The criterion")
-        if self.max_degree is not None:
-            self._set("max_degree", whole_number(self.max_degree, "max_degree", 1, MAX_DEGREE))
+        self._set("max_degree", whole_number(self.max_degree, "max_degree", 1, MAX_DEGREE))
         if self.max_cross is not None:
             self._set("max_cross", whole_number(self.max_cross, "max_cross", 0, MAX_DEGREE))
         self._set("alpha", number(self.alpha, "alpha", 1e-12, 0.5))
@@ -115,4 +114,19 @@ class Search(Irregularities):
         self._set("score_weights", weights)
 
 
-Presmoothing: TypeAlias = LogLinear | Search | None
+@dataclass(frozen=True, kw_only=True)
+class Averaged(Irregularities):
+    """What "auto" does: average each linked distribution's models over the degrees.
+
+    By default, the highest degree grows with the number of examinees.
+    """
+
+    max_degree: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.max_degree is not None:
+            self._set("max_degree", whole_number(self.max_degree, "max_degree", 2, MAX_DEGREE))
+
+
+Presmoothing: TypeAlias = LogLinear | Search | Averaged | None

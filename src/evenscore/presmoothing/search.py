@@ -11,12 +11,18 @@ from evenscore.errors import require
 from evenscore.options import refuse
 from evenscore.presmoothing.basis import CONSTANT, Basis, make_basis
 from evenscore.presmoothing.criteria import Step, adjusted_level, choose
-from evenscore.presmoothing.loglinear import FITTED, TOO_COMPLEX, LogLinearFit, fit_models
+from evenscore.presmoothing.loglinear import (
+    FITTED,
+    SEARCH_ITERATIONS,
+    TOO_COMPLEX,
+    LogLinearFit,
+    fit_each,
+    fit_models,
+)
 from evenscore.presmoothing.models import Search
 from evenscore.scores.samples import Sample
 
-MAX_DEGREE, AUTO_MAX_DEGREE, MAX_CROSS = 6, 8, 3
-_ITERATIONS = 300
+MAX_CROSS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,73 +37,63 @@ class Searched:
         return self.fits.take(self.chosen[criterion])
 
 
-def search(
-    samples: Sequence[Sample], tables: Sequence[Array], spec: Search, criteria: Sequence[str]
-) -> list[Searched]:
-    """Search on behalf of each criterion. The samples get the same degrees."""
-    top = spec.max_degree or (AUTO_MAX_DEGREE if spec.criterion == "auto" else MAX_DEGREE)
-    bases = [
-        make_basis(sample, table.mean(axis=0), (top, top), spec)
-        for sample, table in zip(samples, tables, strict=True)
-    ]
-    run = _search_bivariate if samples[0].is_bivariate else _search_univariate
-    found = run(list(zip(samples, bases, tables, strict=True)), spec, top, criteria)
-    for sample, searched in zip(samples, found, strict=True):
-        require(
-            np.all([searched.fits.status[i] == FITTED for i in searched.chosen.values()], axis=0),
-            f"No log-linear model can be fitted to {sample.name}, which has too few distinct "
-            "scores. Try presmooth 'none', without lumps or teeth, or the method 'linear'.",
-        )
-    return found
-
-
-Problem = tuple[Sample, Basis, Array]
+def search(sample: Sample, tables: Array, spec: Search, criteria: Sequence[str]) -> Searched:
+    """Search on behalf of each criterion."""
+    basis = make_basis(sample, tables.mean(axis=0), (spec.max_degree,) * 2, spec)
+    run = _search_bivariate if sample.is_bivariate else _search_univariate
+    searched = run(sample, basis, tables, spec, criteria)
+    require(
+        np.all([searched.fits.status[i] == FITTED for i in searched.chosen.values()], axis=0),
+        f"No log-linear model can be fitted to {sample.name}, which has too few distinct scores. "
+        "Try presmooth 'none', without lumps or teeth, or the method 'linear'.",
+    )
+    return searched
 
 
 def _search_univariate(
-    problems: list[Problem], spec: Search, top: int, criteria: Sequence[str]
-) -> list[Searched]:
+    sample: Sample, basis: Basis, tables: Array, spec: Search, criteria: Sequence[str]
+) -> Searched:
     refuse("to a sample with one score", max_cross=spec.max_cross)
-    degrees, simpler = _lattice(top, 0)
-    fits = [_fit_all(basis, table, degrees) for _, basis, table in problems]
-    steps = [_step(fit, simpler, p[0].size) for fit, p in zip(fits, problems, strict=True)]
-    offsets = np.arange(len(problems[0][2])) * top
-    level = adjusted_level(spec.alpha, top)
-    chosen = {criterion: offsets + choose(steps, criterion, level) for criterion in criteria}
-    return [Searched((step,), fit, chosen) for step, fit in zip(steps, fits, strict=True)]
+    degrees, simpler = _lattice(spec.max_degree, 0)
+    fits = fit_each(basis, tables, degrees)
+    step, level = _step(fits, simpler, sample.size), adjusted_level(spec.alpha, len(degrees))
+    offsets = np.arange(len(tables)) * len(degrees)
+    return Searched((step,), fits, {name: offsets + choose(step, name, level) for name in criteria})
 
 
 def _search_bivariate(
-    problems: list[Problem], spec: Search, top: int, criteria: Sequence[str]
-) -> list[Searched]:
-    columns = problems[0][1].columns
+    sample: Sample, basis: Basis, tables: Array, spec: Search, criteria: Sequence[str]
+) -> Searched:
+    top, columns = spec.max_degree, basis.columns
     marginal, simpler = _lattice(top, top if columns.is_ordered else min(top, columns.order.max()))
     cross, simpler_cross = _cross_lattice(MAX_CROSS if spec.max_cross is None else spec.max_cross)
     level = adjusted_level(spec.alpha, len(marginal) + len(cross) - 1)
-    first = [_marginal_step(p, marginal, simpler, spec.criterion == "auto") for p in problems]
-    members = np.arange(len(problems[0][2]))
-    picks = [members * len(marginal) + choose(first, criterion, level) for criterion in criteria]
+    first = _marginal_step(sample, basis, tables, marginal, simpler)
+    picks = [
+        np.arange(len(tables)) * len(marginal) + choose(first, name, level) for name in criteria
+    ]
     # Criteria that agree on the marginal degrees share their second step.
     branches, branch_of = np.unique(np.concatenate(picks), return_inverse=True)
     degrees = (marginal[branches % len(marginal), None] + cross).reshape(-1, 4)
     owners = np.repeat(branches // len(marginal), len(cross))
-    fits = [fit_models(basis, table, degrees, owners, _ITERATIONS) for _, basis, table in problems]
-    second = [_step(fit, simpler_cross, p[0].size) for fit, p in zip(fits, problems, strict=True)]
+    fits = fit_models(basis, tables, degrees, owners, SEARCH_ITERATIONS)
+    second = _step(fits, simpler_cross, sample.size)
     chosen = {
-        criterion: branch * len(cross) + choose([s.take(branch) for s in second], criterion, level)
-        for criterion, branch in zip(criteria, branch_of.reshape(len(criteria), -1), strict=True)
+        name: branch * len(cross) + choose(second.take(branch), name, level)
+        for name, branch in zip(criteria, branch_of.reshape(len(criteria), -1), strict=True)
     }
-    return [Searched((a, b), fit, chosen) for a, b, fit in zip(first, second, fits, strict=True)]
+    return Searched((first, second), fits, chosen)
 
 
-def _marginal_step(problem: Problem, degrees: Array, simpler: Array, on_margins: bool) -> Step:
-    sample, basis, tables = problem
-    if basis.support is not None and not on_margins:
-        return _step(_fit_all(basis, tables, degrees), simpler, sample.size)
+def _marginal_step(
+    sample: Sample, basis: Basis, tables: Array, degrees: Array, simpler: Array
+) -> Step:
+    if basis.support is not None:
+        return _step(fit_each(basis, tables, degrees), simpler, sample.size)
     # Without cross terms or impossible cells, a model is the product of its two margins.
     single = _lattice(degrees[-1, 0], 0)[0]
     rows, columns = (
-        _fit_all(Basis(axis, CONSTANT, None), table.sum(axis=2, keepdims=True), single)
+        fit_each(Basis(axis, CONSTANT, None), table.sum(axis=2, keepdims=True), single)
         for axis, table in ((basis.rows, tables), (basis.columns, transposed(tables)))
     )
     start = np.arange(len(tables))[:, None] * len(single) - 1
@@ -109,11 +105,6 @@ def _marginal_step(problem: Problem, degrees: Array, simpler: Array, on_margins:
     height = np.where(crowded, -np.inf, rows.log_likelihood[row] + columns.log_likelihood[column])
     tiled = np.broadcast_to(degrees, (*row.shape, 4))
     return Step(tiled, height * sample.size, parameters, status, simpler, sample.size)
-
-
-def _fit_all(basis: Basis, tables: Array, degrees: Array) -> LogLinearFit:
-    owners = np.repeat(np.arange(len(tables)), len(degrees))
-    return fit_models(basis, tables, np.tile(degrees, (len(tables), 1)), owners, _ITERATIONS)
 
 
 def _step(fit: LogLinearFit, simpler: Array, size: float) -> Step:

@@ -63,8 +63,12 @@ def presmooth(
     """Smooth each sample's batch of tables, and return any searches beside the results.
 
     A criterion that judges the equating needs the later stages, so it gets AIC's model for now.
+    `Averaged` smooths what the design function makes, so it leaves the table as it is.
     """
-    searches = _searches(samples, tables, specs)
+    searches = [
+        search(sample, table, spec, _criteria(spec)) if isinstance(spec, Search) else None
+        for sample, table, spec in zip(samples, tables, specs, strict=True)
+    ]
     smoothed: list[Smoothed] = []
     for sample, table, spec, searched in zip(samples, tables, specs, searches, strict=True):
         if isinstance(spec, LogLinear):
@@ -74,18 +78,6 @@ def presmooth(
         else:
             smoothed.append(Unsmoothed(table))
     return smoothed, searches
-
-
-def _searches(
-    samples: Sequence[Sample], tables: Sequence[Array], specs: Sequence[Presmoothing]
-) -> list[Searched | None]:
-    first = specs[0]
-    if isinstance(first, Search) and first.criterion == "auto" and len(set(specs)) == 1:
-        return list(search(samples, tables, first, ["auto"]))
-    return [
-        search([sample], [table], spec, _criteria(spec))[0] if isinstance(spec, Search) else None
-        for sample, table, spec in zip(samples, tables, specs, strict=True)
-    ]
 
 
 def _criteria(spec: Search) -> Sequence[str]:

@@ -16,15 +16,15 @@ def describe_candidates(fit: Equating) -> str:
 
 def describe_model_fit(fit: Equating) -> str:
     parts = []
-    for model, record in zip(model_fit(fit), fit.presmoothing.values(), strict=False):
-        if statistics := record.get("fit"):
-            line = (
-                f"likelihood ratio {statistics['likelihood_ratio']:.1f}, Pearson "
-                f"{statistics['pearson']:.1f}, Freeman-Tukey {statistics['freeman_tukey']:.1f}, on "
-                f"{statistics['df']} degrees of freedom"
+    for model in model_fit(fit):
+        names = " by ".join(str(variable.column) for variable in model.sample.variables)
+        line = "likelihood ratio {:.1f}, Pearson {:.1f}, Freeman-Tukey {:.1f}"
+        parts.append(
+            printable(
+                f"Fit of {names} in {model.sample.name}: {line.format(*model.statistics.values())}"
             )
-            parts.append(f"Fit in {printable(model.sample.name)}: {line}")
-            parts += [frame_table(model.moments), frame_table(model.margins)]
+        )
+        parts += [frame_table(model.moments), frame_table(model.margins)]
     if not parts:
         raise SettingError("No log-linear model was fitted, so there is no fit to show.")
     return "\n\n".join(parts)

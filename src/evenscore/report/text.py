@@ -41,7 +41,10 @@ def facts(fit: Equating) -> list[tuple[str, str]]:
     return [
         ("Examinees", "; ".join(samples)),
         *_settings(fit.settings),
-        ("Presmoothing", _both([_model(fit.presmoothing[form]) for form in fit.presmoothing])),
+        (
+            "Presmoothing",
+            _both([_model(fit.presmoothing[form]) for form in list(fit.presmoothing)[:2]]),
+        ),
         ("Bandwidths", bandwidths and f"{bandwidths} ({_bandwidth_source(fit.settings)})"),
         ("PRE, 1 to 10", " ".join(pre) if set(pre) != {"-"} else ""),
         *_diagnostics(fit.diagnostics),
@@ -79,6 +82,13 @@ def _bandwidth_source(settings: dict[str, Any]) -> str:
 
 
 def _model(record: dict[str, Any]) -> str:
+    if record["model"] == "averaged":
+        weights = {
+            row["degrees"][0]: row["weight"]
+            for row in record["candidates"]
+            if row["weight"] >= 0.005
+        }
+        return f"average of log-linear degrees {', '.join(f'{d} ({w:.0%})' for d, w in weights.items())}"
     if record["model"] != "loglinear":
         return str(record["model"])
     chosen = f", chosen by {record['criterion']}" if "criterion" in record else ""

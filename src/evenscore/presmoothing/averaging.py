@@ -1,0 +1,123 @@
+"""The default presmoothing: a weighted average of log-linear models of every degree.
+
+Two distributions that are linked share their weights, so that what the models miss in one, they
+tend to miss in the other. The weights vary smoothly with the data, and the derivative counts that.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from evenscore.arrays import Array
+from evenscore.errors import require
+from evenscore.presmoothing.basis import make_basis
+from evenscore.presmoothing.diagnostics import misfit
+from evenscore.presmoothing.loglinear import FAILURES, LogLinearFit, fit_each
+from evenscore.presmoothing.models import Averaged
+from evenscore.presmoothing.newton import Terms
+from evenscore.scores.samples import Sample
+
+# A model's weight is exp(SHARPNESS * (log-likelihood - PENALTY * parameters)).
+SHARPNESS, PENALTY = 0.25, 1.5
+
+
+def highest_degree(size: float) -> int:
+    return int(np.clip(round(2.5 * np.log10(size)), 4, 12))
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """One distribution's models. `fits` has each member's models in a row, by degree."""
+
+    sample: Sample
+    observed: Array
+    size: Array
+    fits: LogLinearFit
+
+    @cached_property
+    def probabilities(self) -> Array:
+        """As (batch, models, scores)."""
+        return self.fits.probabilities.reshape(len(self.size), -1, self.observed.shape[1])
+
+    @property
+    def merits(self) -> Array:
+        shape = len(self.size), -1
+        heights = self.fits.log_likelihood.reshape(shape) * self.size[:, None]
+        return np.asarray(heights - PENALTY * self.fits.parameters.reshape(shape))
+
+    def projection(self, weights: Array) -> tuple[Array, Array]:
+        """Two factors of the weighted models' derivative by the observed probabilities."""
+        terms = Terms(self.fits.basis, self.fits.held)
+        functions, tables = self.fits.basis.rows.functions[terms.rows], self.fits.probabilities
+        right = functions * (tables[:, :, 0] * weights.reshape(-1, 1))[:, None]
+        slopes = terms.solve(terms.information(tables), right, terms.held)
+        slopes[weights.ravel() == 0] = 0
+        return functions.T, slopes.reshape(*weights.shape, *functions.shape).sum(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class ModelAverage:
+    families: Sequence[Family]
+    weights: Array
+
+    def probabilities(self, which: int) -> Array:
+        return np.asarray((self.weights[:, None] @ self.families[which].probabilities)[:, 0])
+
+    def pull_back(self, gradients: Sequence[Array]) -> list[Array]:
+        """From derivatives by each smoothed distribution, (batch, scores, outputs), to the observed."""
+        weights = self.weights[:, :, None]
+        pairs = list(zip(self.families, gradients, strict=True))
+        by_model = np.sum(
+            [(weights * family.probabilities) @ gradient for family, gradient in pairs], axis=0
+        )
+        by_merit = SHARPNESS * (by_model - weights * by_model.sum(axis=1, keepdims=True))
+        pulled = []
+        for family, gradient in pairs:
+            functions, slopes = family.projection(self.weights)
+            logs = np.log(family.probabilities).swapaxes(1, 2) * family.size[:, None, None]
+            pulled.append(functions @ (slopes @ gradient) + logs @ by_merit)
+        return pulled
+
+    def repeat_on(self, which: int, distributions: Array, member: int) -> Array:
+        """Other distributions, smoothed by this member's weightiest model."""
+        model = member * self.weights.shape[1] + int(self.weights[member].argmax())
+        return self.families[which].fits.repeat_on(distributions[:, :, None], model)[:, :, 0]
+
+    def describe(self, which: int) -> dict[str, Any]:
+        """The first member's models. `degrees` is that of the weightiest."""
+        fits, weights = self.families[which].fits, self.weights[0].tolist()
+        rows = [
+            {"degrees": [int(degrees[0])], "weight": weight, "failure": FAILURES.get(int(status))}
+            for degrees, status, weight in zip(fits.degrees, fits.status, weights, strict=False)
+        ]
+        family = self.families[which]
+        fit = misfit(
+            family.observed[0] * family.size[0], self.probabilities(which)[0] * family.size[0]
+        )
+        degrees = rows[np.argmax(weights)]["degrees"]
+        return {"model": "averaged", "degrees": degrees, "fit": fit, "candidates": rows}
+
+
+def average_models(problems: Sequence[tuple[Sample, Array, Array, Averaged]]) -> ModelAverage:
+    """Each problem is a sample of one score, its observed probabilities, their sizes and a spec."""
+    tops = [spec.max_degree or highest_degree(sample.size) for sample, _, _, spec in problems]
+    degrees = np.zeros((min(tops), 4), int)
+    degrees[:, 0] = np.arange(1, min(tops) + 1)
+    families = []
+    for sample, observed, size, spec in problems:
+        tables = observed[:, :, None]
+        basis = make_basis(sample, tables.mean(axis=0), degrees[-1], spec)
+        families.append(Family(sample, observed, size, fit_each(basis, tables, degrees)))
+    merits = np.sum([family.merits for family in families], axis=0)
+    # Degree 1 does not keep the variance, so it serves only where nothing else can be fitted.
+    merits[np.isfinite(merits[:, 1:]).any(axis=1), 0] = -np.inf
+    require(
+        np.isfinite(merits).any(axis=1),
+        f"No log-linear model can be fitted to {problems[0][0].name}, which has too few distinct scores. "
+        "Try presmooth 'none', or leave out the lumps and teeth.",
+    )
+    weights = np.exp(SHARPNESS * (merits - merits.max(axis=1, keepdims=True)))
+    return ModelAverage(families, weights / weights.sum(axis=1, keepdims=True))
