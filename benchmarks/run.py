@@ -4,9 +4,10 @@ import itertools
 import sys
 
 import observed_scores
+import rows
 from harness import row
 
-GROUPS = [observed_scores]
+GROUPS = [observed_scores, rows]
 
 
 def main():

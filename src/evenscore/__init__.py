@@ -1,5 +1,6 @@
 """Test score equating: making the scores on two forms of a test interchangeable."""
 
+from evenscore import irt
 from evenscore.designs.cb import CB
 from evenscore.designs.eg import EG
 from evenscore.designs.neat import NEAT
@@ -14,6 +15,7 @@ from evenscore.inference.bootstrap import Bootstrap, bootstrap
 from evenscore.inference.compare import Comparison, compare
 from evenscore.inference.invariance import Invariance, invariance
 from evenscore.inference.sensitivity import Sensitivity, model_fit, sensitivity
+from evenscore.irt import IRT
 from evenscore.presmoothing.models import Averaged, LogLinear, Search
 from evenscore.scores.ranges import ScoreRange
 from evenscore.version import __version__
@@ -21,6 +23,7 @@ from evenscore.version import __version__
 __all__ = [
     "CB",
     "EG",
+    "IRT",
     "NEAT",
     "NEC",
     "SG",
@@ -44,6 +47,7 @@ __all__ = [
     "compare",
     "equate",
     "invariance",
+    "irt",
     "load",
     "model_fit",
     "read_table",

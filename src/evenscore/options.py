@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from evenscore.arrays import Seed
 from evenscore.errors import SettingError
 
 MAX_SCORE_POINTS = 3001
@@ -27,6 +28,7 @@ def pair(value: Any, name: str) -> tuple[Any, Any]:
     if len(value) not in (1, 2):
         raise SettingError(
             f"{name} has {len(value)} values. Give one for both forms, or X's and then Y's."
+            + " Four degrees are written LogLinear(4, 4, cross=(1, 1))." * (name == "presmooth")
         )
     return value[0], value[-1]
 
@@ -50,6 +52,15 @@ def whole_number(value: Any, name: str, low: int, high: int) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or not low <= int(value) <= high:
         raise SettingError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}.")
     return int(value)
+
+
+def generator(rng: Seed) -> np.random.Generator:
+    try:
+        return np.random.default_rng(DEFAULT_SEED if rng is None else rng)
+    except (TypeError, ValueError):
+        raise SettingError(
+            f"rng must be a seed of 0 or more or a Generator, not {rng!r}."
+        ) from None
 
 
 def refuse(reason: str, **settings: object) -> None:

@@ -6,11 +6,13 @@ from typing import Any
 
 import click
 
-from evenscore.cli.parsing import flag, given, option, parse_range, parse_scores
+from evenscore.cli.parsing import flag, given, number_or_name, option, parse_range, parse_scores
 from evenscore.designs.base import Design
 from evenscore.designs.registry import DESIGNS
 from evenscore.errors import SettingError
 from evenscore.files.reading import read_table
+from evenscore.irt import GivenForms, Items, read_parameters
+from evenscore.options import refuse
 
 
 def _parse_cut(text: str) -> tuple[str, int | tuple[float, ...]]:
@@ -19,6 +21,30 @@ def _parse_cut(text: str) -> tuple[str, int | tuple[float, ...]]:
 
 
 DESIGN_NAMES = click.Choice([name.lower() for name in DESIGNS], case_sensitive=False)
+ITEM_OPTIONS = [
+    option(
+        "--items",
+        "PATTERN",
+        "The columns of item responses, as in 'q*', or a list with commas.",
+        type=lambda text: text.split(","),
+    ),
+    option(
+        "--omitted",
+        "CODE",
+        "The code of a skipped item, which scores 0, or blank.",
+        type=number_or_name,
+    ),
+]
+PARAMETER_OPTIONS = [
+    option(
+        "--parameters",
+        "D",
+        "The files are item parameters, with this constant: 1 or 1.7.",
+        dest="scale",
+        type=float,
+    ),
+    option("--polytomous", "MODEL", "The model of parameters b1, b2 and so on: gpcm or grm."),
+]
 DATA_OPTIONS = [
     option("--score", "COLUMN", "The column of scores. Default: score, or x and y.", 2),
     option(
@@ -60,6 +86,8 @@ DATA_OPTIONS = [
         dest="cuts",
         type=_parse_cut,
     ),
+    *ITEM_OPTIONS,
+    *PARAMETER_OPTIONS,
     option("--decimal", "MARK", "The decimal mark, . or , where numbers like 1,234 leave it open."),
 ]
 _REQUIRED = {
@@ -67,7 +95,31 @@ _REQUIRED = {
     "anchor_range": "the lowest and highest possible anchor score",
     "anchor_type": "internal if the anchor's items count in the score, and else external",
 }
-_COLUMNS = ("score", "count", "anchor", "covariates", "propensity")
+# Each option that names columns, with the names that hold if it is not given.
+_COLUMNS = {
+    "score": ("score", "x", "y"),
+    "anchor": "anchor",
+    "count": (),
+    "covariates": (),
+    "propensity": (),
+}
+_OTHERS = ("categorical", "powers", "interactions", "cuts", "items", "omitted")
+
+
+def read_item_parameters(files: Sequence[str], values: dict[str, Any]) -> list[Items]:
+    """The files as tables of item parameters, if --parameters says that they are."""
+    chosen = given(values, "scale", "polytomous")
+    if "scale" not in chosen:
+        refuse("without --parameters", **chosen)
+        return []
+    tables = [
+        read_table(file, ["item", "a", "b", "c", *(f"b{k}" for k in range(1, 21))])
+        for file in files
+    ]
+    return [
+        read_parameters(table, D=chosen["scale"], polytomous=chosen.get("polytomous"))
+        for table in tables
+    ]
 
 
 def read_design(name: str, files: Sequence[str], values: dict[str, Any]) -> Design:
@@ -79,22 +131,25 @@ def read_design(name: str, files: Sequence[str], values: dict[str, Any]) -> Desi
         raise SettingError(
             f"The {design.title} design takes {needed} file{'s' * (needed > 1)}, not {len(files)}."
         )
-    reading = given(values, "decimal")
-    chosen = given(values, *_COLUMNS, *_REQUIRED, "categorical", "powers", "interactions", "cuts")
-    if "cuts" in chosen:
-        chosen["cuts"] = dict(chosen["cuts"])
+    reading, chosen = given(values, "decimal"), given(values, *_COLUMNS, *_REQUIRED, *_OTHERS)
     for key in chosen.keys() - parameters.keys():
         raise SettingError(
             f"{flag(key)} does not apply to the {design.title} design. Leave it out."
         )
+    from_items = "items" in chosen or values["scale"] is not None
     for key, meaning in _REQUIRED.items():
-        if key in parameters and key not in chosen:
+        if key in parameters and key not in chosen and not (from_items and key.endswith("range")):
             raise SettingError(f"{flag(key)} is required: {meaning}.")
-    named = [chosen.get(key, parameters[key].default) for key in _COLUMNS if key in parameters]
-    columns = [
-        column
-        for names in named
-        for column in (names if isinstance(names, tuple) else [names])
-        if column
-    ]
+    if forms := read_item_parameters(files, values):
+        if "items" not in parameters:
+            raise SettingError("--parameters applies to the designs eg and neat.")
+        anchor_type = chosen.pop("anchor_type", None)
+        refuse(
+            "to tables of item parameters", **{flag(key): value for key, value in chosen.items()}
+        )
+        return GivenForms(*forms, anchor_type=anchor_type, **given(values, "linking"))
+    if "cuts" in chosen:
+        chosen["cuts"] = dict(chosen["cuts"])
+    named = [chosen.get(key, usual) for key, usual in _COLUMNS.items() if not from_items]
+    columns = [name for names in named for name in ([names] if isinstance(names, str) else names)]
     return design(*(read_table(file, columns, **reading) for file in files), **chosen)

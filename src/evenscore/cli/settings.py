@@ -11,12 +11,13 @@ from evenscore.continuization.kernels import KERNELS
 from evenscore.continuization.selectors import SELECTORS
 from evenscore.designs.base import Design
 from evenscore.equating.equate import equate
-from evenscore.equating.settings import METHODS, presmoothing_model
+from evenscore.equating.settings import METHODS, Model, presmoothing_model
 from evenscore.errors import SettingError
 from evenscore.files.saved import load
+from evenscore.irt.settings import LINKINGS, MODEL_CRITERIA, MODELS
 from evenscore.options import pair
-from evenscore.presmoothing.models import Presmoothing
 
+PRIORS_OPTION = option("--priors", "NAME", "IRT: guessing (default), all or none.")
 SETTING_OPTIONS = [
     option("--method", "NAME", f"{', '.join(METHODS)}. Default: kernel."),
     option(
@@ -46,7 +47,8 @@ SETTING_OPTIONS = [
     option(
         "--presmooth",
         "MODEL",
-        "auto (default), none, a degree, four degrees as in 4,4,1,1, aic, bic, lrt, asee or pre.",
+        "auto (default), none, a degree, four degrees as in 4,4,1,1, aic, bic, lrt, asee or pre. "
+        f"With --items, also {', '.join([*MODELS, *MODEL_CRITERIA])}.",
         2,
     ),
     option("--max-degree", "D", "The highest marginal degree that a search tries.", 2, type=int),
@@ -69,6 +71,8 @@ SETTING_OPTIONS = [
         type=parse_scores,
     ),
     option("--teeth-degree", "D", "How many moments the teeth keep as well.", 2, type=int),
+    option("--linking", "NAME", f"IRT: {', '.join(LINKINGS)}."),
+    PRIORS_OPTION,
     option("--kernel", "NAME", f"{', '.join(KERNELS)}. Default: gaussian.", 2),
     option("--bandwidth", "H", f"A number, {', '.join(SELECTORS)}.", 2, type=number_or_name),
     option(
@@ -87,7 +91,17 @@ _PASSED_ON = list(inspect.signature(equate).parameters)[1:]
 def read_settings(design: Design, values: dict[str, Any]) -> dict[str, Any]:
     """The keywords of `equate`, taken out of `values`."""
     settings = given(values, *_PASSED_ON)
-    terms = given(values, "max_degree", "max_cross", "teeth_degree", "lumps", "teeth", "focus")
+    terms = given(
+        values,
+        "max_degree",
+        "max_cross",
+        "teeth_degree",
+        "lumps",
+        "teeth",
+        "focus",
+        "linking",
+        "priors",
+    )
     if terms:
         models = pair(settings.get("presmooth", "auto"), "presmooth")
         settings["presmooth"] = tuple(
@@ -97,9 +111,7 @@ def read_settings(design: Design, values: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def _with_terms(
-    design: Design, model: Presmoothing, terms: dict[str, Any], form: int
-) -> Presmoothing:
+def _with_terms(design: Design, model: Model, terms: dict[str, Any], form: int) -> Model:
     changes = {}
     for name, value in terms.items():
         field = "score_weights" if name == "focus" else name

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
 from evenscore.arrays import Array, Mask
+from evenscore.designs.item_forms import ItemForms
 from evenscore.designs.targets import Margin, Targets
 from evenscore.options import refuse
 from evenscore.scores.influence import Influence
@@ -69,8 +70,9 @@ class Tabulation:
 class Design(ABC):
     """Checked data for equating X, the new form, to Y, the old one."""
 
-    name: ClassVar[str]
-    title: ClassVar[str]
+    name: str
+    title: str
+    item_forms: ItemForms | None = None
     samples: tuple[Sample, ...]
 
     @classmethod
@@ -96,6 +98,14 @@ class Design(ABC):
     def cells(self) -> int:
         """The numbers that one replicate needs at a time, to size the batches."""
         return sum(sample.counts.size for sample in self.samples)
+
+    @property
+    def given(self) -> "Design":
+        """The design that the user made, where this one was derived from it."""
+        return self
+
+    def sample_records(self) -> list[dict[str, Any]]:
+        return [{"name": s.name, "size": s.size, "left_out": s.left_out} for s in self.samples]
 
     def frequencies(self) -> Sequence[Sample]:
         """The count tables from which `from_samples` rebuilds the design, if they are enough."""
@@ -147,7 +157,8 @@ class Design(ABC):
         return {}
 
     def notes(self, plan: Plan) -> list[str]:
-        return [left_out_note(sample) for sample in self.samples if sample.left_out]
+        notes = [left_out_note(sample) for sample in self.samples if sample.left_out]
+        return notes + (self.item_forms.notes() if self.item_forms else [])
 
     def __repr__(self) -> str:
         sizes = " and ".join(f"{sample.size:,}" for sample in self.samples)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from evenscore.arrays import Array
 from evenscore.designs.base import Design, Plan
+from evenscore.designs.item_forms import ItemForms
 from evenscore.designs.targets import Targets, plain_margins
 from evenscore.errors import DataError
 from evenscore.options import pair, refuse
@@ -20,16 +21,31 @@ class EG(Design):
     """Two random samples from one population, one for each form.
 
     `x` and `y` are data frames with the column `score`, or plain arrays of scores. `count` names a
-    column that says how many examinees a row stands for.
+    column that says how many examinees a row stands for. `items`, a pattern such as "q*",
+    names columns of item responses in place of the score and its range.
     """
 
     name, title = "EG", "equivalent groups"
 
     def __init__(
-        self, x: Any, y: Any, *, score: Any = "score", score_range: Any = None, count: Any = None
+        self,
+        x: Any,
+        y: Any,
+        *,
+        score: Any = None,
+        score_range: Any = None,
+        count: Any = None,
+        items: Any = None,
+        omitted: Any = None,
     ) -> None:
-        columns, counts = pair(score, "score"), pair(count, "count")
-        ranges = range_pair(score_range, "score_range")
+        counts = pair(count, "count")
+        if items is not None:
+            refuse("to item responses, which give the scores", score=score, score_range=score_range)
+            self.item_forms = ItemForms.read((x, y), items, omitted, count, None)
+            self.samples = tuple(tabulate(*self.item_forms.summed(f), counts[f]) for f in (0, 1))
+            return
+        refuse("without items", omitted=omitted)
+        columns, ranges = pair(score or "score", "score"), range_pair(score_range, "score_range")
         self.samples = tuple(
             tabulate(_source(data, form, column, counted), (Variable(column, scores),), counted)
             for data, form, column, counted, scores in zip(

@@ -7,6 +7,7 @@ import numpy as np
 
 from evenscore.arrays import Array, Mask
 from evenscore.designs.base import Design, Plan
+from evenscore.designs.item_forms import ItemForms
 from evenscore.designs.poststratification import post_stratify
 from evenscore.designs.regression import REGRESSIONS, Regressed
 from evenscore.designs.targets import Targets, plain_margins
@@ -31,6 +32,8 @@ class NEAT(Design):
     """Two samples from different populations. Each took one form, and both took an anchor.
 
     `anchor_type` is "internal" if the anchor's items count towards `score`, and else "external".
+    With `items`, a pattern such as "q*", the scores and ranges come from columns of item responses,
+    and those in both frames are the anchor.
     """
 
     name, title = "NEAT", "anchor test"
@@ -40,32 +43,44 @@ class NEAT(Design):
         x: Any,
         y: Any,
         *,
-        score: Any = "score",
+        score: Any = None,
         score_range: Any = None,
-        anchor: Any = "anchor",
+        anchor: Any = None,
         anchor_range: Any = None,
         anchor_type: str | None = None,
         count: Any = None,
+        items: Any = None,
+        omitted: Any = None,
     ) -> None:
-        totals = list(map(Variable, pair(score, "score"), range_pair(score_range, "score_range")))
-        anchors = list(
-            map(Variable, pair(anchor, "anchor"), range_pair(anchor_range, "anchor_range"))
-        )
-        choice(anchor_type, ("internal", "external"), "anchor_type")
-        if anchors[0].range != anchors[1].range:
-            raise SettingError("Both groups take the same anchor, so give one anchor range.")
-        samples = []
-        for data, form, total, common, counted in zip(
-            (x, y), "XY", totals, anchors, pair(count, "count"), strict=True
-        ):
-            if column_key(total.column) == column_key(common.column):
-                raise SettingError(f"The score and the anchor cannot both be {total.column!r}.")
-            support = (
-                possible_cells(total.range, common.range) if anchor_type == "internal" else None
+        is_internal = choice(anchor_type, ("internal", "external"), "anchor_type") == "internal"
+        if items is None:
+            refuse("without items", omitted=omitted)
+            sources = [
+                Source.of(data, f"the {form} sample")
+                for data, form in zip((x, y), "XY", strict=True)
+            ]
+            forms = list(
+                zip(sources, _variables(score, score_range, anchor, anchor_range), strict=True)
             )
-            source = Source.of(data, f"the {form} sample")
-            samples.append(tabulate(source, (total, common), counted, support))
-        self.samples = tuple(samples)
+        else:
+            given = {
+                "score": score,
+                "score_range": score_range,
+                "anchor": anchor,
+                "anchor_range": anchor_range,
+            }
+            refuse("to item responses, which give the scores", **given)
+            self.item_forms = ItemForms.read((x, y), items, omitted, count, anchor_type)
+            forms = [self.item_forms.summed(form) for form in (0, 1)]
+        self.samples = tuple(
+            tabulate(
+                source,
+                both,
+                counted,
+                possible_cells(*(v.range for v in both)) if is_internal else None,
+            )
+            for (source, both), counted in zip(forms, pair(count, "count"), strict=True)
+        )
 
     @property
     def anchor_range(self) -> ScoreRange:
@@ -123,6 +138,22 @@ class NEAT(Design):
                 "group_difference": float((means[0] - means[1]) / np.sqrt(np.mean(spreads))),
             }
         }
+
+
+def _variables(
+    score: Any, score_range: Any, anchor: Any, anchor_range: Any
+) -> list[tuple[Variable, ...]]:
+    totals = map(Variable, pair(score or "score", "score"), range_pair(score_range, "score_range"))
+    anchors = list(
+        map(Variable, pair(anchor or "anchor", "anchor"), range_pair(anchor_range, "anchor_range"))
+    )
+    if anchors[0].range != anchors[1].range:
+        raise SettingError("Both groups take the same anchor, so give one anchor range.")
+    forms = list(zip(totals, anchors, strict=True))
+    for total, common in forms:
+        if column_key(total.column) == column_key(common.column):
+            raise SettingError(f"The score and the anchor cannot both be {total.column!r}.")
+    return list(forms)
 
 
 def population_weight(design: Design, weight: Any) -> float:

@@ -61,7 +61,11 @@ def percent_relative_errors(run: Run | BlendedRun, inverted: bool = False) -> Ar
 
     A chain's two links are compounded. It is NaN where no distribution or a zero moment is at hand.
     """
-    if isinstance(run, BlendedRun) or not isinstance(run.targets, Mixtures):
+    if (
+        isinstance(run, BlendedRun)
+        or not isinstance(run.targets, Mixtures)
+        or run.stages.settings.method == "irt-true"
+    ):
         return np.full((1, MOMENTS), np.nan)
     distributions, conversion = run.targets.distributions, directed(run, inverted)
     if len(distributions) == 2:

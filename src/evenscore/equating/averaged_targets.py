@@ -11,7 +11,7 @@ from functools import cached_property
 from evenscore.designs.base import Tabulation
 from evenscore.designs.targets import Gradients, Mixtures, Parts
 from evenscore.presmoothing.averaging import ModelAverage, average_models
-from evenscore.presmoothing.models import Averaged, Presmoothing
+from evenscore.presmoothing.models import Averaged
 from evenscore.scores.distributions import Distribution
 from evenscore.scores.samples import Sample, Variable
 
@@ -41,9 +41,7 @@ class AveragedTargets(Mixtures):
         return self.observed.pull_back(pulled)
 
 
-def average_targets(
-    targets: Mixtures, tabulation: Tabulation, specs: Sequence[Presmoothing]
-) -> Mixtures:
+def average_targets(targets: Mixtures, tabulation: Tabulation, specs: Sequence[object]) -> Mixtures:
     """The forms share one average, and the two anchor distributions another."""
     averages: dict[str, tuple[ModelAverage, int]] = {}
     for names in (("x", "y"), ("anchor_x", "anchor_y")):

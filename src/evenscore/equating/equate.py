@@ -18,9 +18,10 @@ from evenscore.equating.accuracy import (
 from evenscore.equating.blend import BlendedRun
 from evenscore.equating.estimator import Estimator
 from evenscore.equating.pipeline import Run
+from evenscore.equating.preparation import prepare
 from evenscore.equating.resampling import resample
 from evenscore.equating.result import Details, Equating, Origin
-from evenscore.equating.settings import Blend, resolve
+from evenscore.equating.settings import Blend
 from evenscore.equating.summary import summarise
 from evenscore.errors import DataError, FitError, SettingError
 from evenscore.options import DEFAULT_SEED, number
@@ -54,7 +55,8 @@ def equate(
 
     Args:
         data: An `EG`, `SG`, `CB`, `NEAT` or `NEC` design.
-        method: "kernel", "equipercentile", "linear", "mean", "circle-arc" or "identity".
+        method: "kernel", "equipercentile", "linear", "mean", "circle-arc", "identity" or
+            "irt-true".
         approach: For NEAT: "chained", "pse", "tucker", "levine", "levine-true" or "nominal".
             For CB: "weighted", "first", "second", "averaged", "x-first", "y-first" or "pooled".
             For NEC: "pse" or "chained".
@@ -65,9 +67,10 @@ def equate(
         strata: The number of propensity strata, or "auto" to choose it by balance.
         weighting: "inverse-propensity" or "mdi", for minimum discriminant information.
         presmooth: "auto", "none", a degree, a `LogLinear`, a criterion ("aic", "bic", "lrt",
-            "asee" or "pre") or a `Search`.
+            "asee" or "pre"), a `Search` or an `Averaged`. With item responses, also a model such
+            as "2pl", or an `IRT`.
         kernel: "gaussian", "logistic", "uniform" or "epanechnikov".
-        bandwidth: A number of score points, "penalty", "penalty2", "cv", "cv-unscaled",
+        bandwidth: A number of score points, "auto", "penalty", "penalty2", "cv", "cv-unscaled",
             "double-smoothing", "rule-of-thumb" or "leave-one-out".
         postsmooth: For "equipercentile", Kolen's smoothing parameter S, usually from 0.01 to 1.
         seed: For the steps that draw random numbers.
@@ -77,7 +80,7 @@ def equate(
             f"equate takes a design, such as es.EG(x, y, score_range=(0, 40)), not a "
             f"{type(data).__name__}."
         )
-    settings = resolve(
+    estimator = prepare(
         data,
         method=method,
         approach=approach,
@@ -92,7 +95,7 @@ def equate(
         postsmooth=postsmooth,
         seed=seed,
     )
-    return fit(Estimator(data, settings))
+    return fit(estimator)
 
 
 def average(equatings: Sequence[Equating], weights: Sequence[float] | None = None) -> Equating:

@@ -10,6 +10,7 @@ import numpy as np
 
 from evenscore.arrays import Array
 from evenscore.continuization.criteria import Choice
+from evenscore.continuization.curves import TrueScoreCurve
 from evenscore.continuization.moments import StandardScores
 from evenscore.continuization.percentiles import PercentileRanks
 from evenscore.designs.base import Design
@@ -107,6 +108,13 @@ def link(design: Design, stages: Stages, searches: Sequence[Searched | None] = (
         batch = len(stages.tabulation.tables[0])
         return Run(stages, Identity(design.range_of(0), design.range_of(1), batch))
     targets = design.targets([fit.probabilities for fit in stages.smoothed], stages.settings.plan)
+    if method == "irt-true":
+        assert isinstance(targets, Mixtures)
+        curves = {
+            name: TrueScoreCurve(scores, targets.mix(name))
+            for name, scores in targets.ranges.items()
+        }
+        return Run(stages, Chain(curves), targets)
     if isinstance(targets, Mixtures):
         require(
             np.min([d.variance for d in targets.distributions.values()], axis=0) > _LEAST_VARIANCE,

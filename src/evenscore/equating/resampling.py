@@ -14,8 +14,8 @@ import numpy as np
 
 from evenscore.arrays import Array, Seed, chunks
 from evenscore.equating.estimator import Estimator
-from evenscore.errors import FitError, SettingError, warn
-from evenscore.options import DEFAULT_SEED, MAX_REPLICATES, whole_number
+from evenscore.errors import FitError, warn
+from evenscore.options import MAX_REPLICATES, generator, whole_number
 
 Draws = Sequence[Array]
 _CHUNK_CELLS = 700_000
@@ -82,15 +82,6 @@ def resample(
 ) -> Replicates:
     design = estimator.design
     return replicate(estimator.equated, design.resample, design.cells, replicates, rng, progress)
-
-
-def generator(rng: Seed) -> np.random.Generator:
-    try:
-        return np.random.default_rng(DEFAULT_SEED if rng is None else rng)
-    except (TypeError, ValueError):
-        raise SettingError(
-            f"rng must be a seed of 0 or more or a Generator, not {rng!r}."
-        ) from None
 
 
 def _report(failures: Counter[str], replicates: int) -> None:

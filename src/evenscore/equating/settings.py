@@ -1,13 +1,14 @@
 """Checking the settings of an equating against each other and the design."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from evenscore.continuization.kernels import KERNELS
 from evenscore.continuization.selectors import SELECTORS
 from evenscore.designs.base import Design, Plan
 from evenscore.errors import SettingError
-from evenscore.options import DEFAULT_SEED, choice, is_sequence, number, pair, refuse, whole_number
+from evenscore.irt.settings import IRT, MODEL_CRITERIA, MODELS
+from evenscore.options import DEFAULT_SEED, choice, number, pair, refuse, whole_number
 from evenscore.presmoothing.models import (
     CRITERIA,
     EQUATING_CRITERIA,
@@ -17,7 +18,8 @@ from evenscore.presmoothing.models import (
     Search,
 )
 
-METHODS = ("kernel", "equipercentile", "linear", "mean", "circle-arc", "identity")
+Model: TypeAlias = Presmoothing | IRT
+METHODS = ("kernel", "equipercentile", "linear", "mean", "circle-arc", "identity", "irt-true")
 MOMENT_METHODS = ("linear", "mean", "circle-arc")
 # In steps. Outside these, a bandwidth is a slip of the hand.
 _BANDWIDTH_LIMITS = (1e-3, 1e7)
@@ -29,7 +31,7 @@ class Settings:
 
     method: str
     plan: Plan
-    presmooth: tuple[Presmoothing, ...]
+    presmooth: tuple[Model, ...]
     kernel: tuple[str, str] | None
     bandwidth: tuple[float | str, float | str] | None
     seed: int
@@ -81,6 +83,10 @@ def resolve(
         usual = "auto" if all(isinstance(model, Averaged) for model in models) else "penalty"
         x, y = pair(usual if bandwidth is None else bandwidth, "bandwidth")
         bandwidths = _bandwidth(x, design.range_of(0).step), _bandwidth(y, design.range_of(1).step)
+    if isinstance(models[0], IRT) and {"cv", "cv-unscaled"} & set(bandwidths or ()):
+        raise SettingError(
+            "Cross-validation does not apply to an item response model. Use 'penalty'."
+        )
     seed = whole_number(seed, "seed", 0, 2**63 - 1)
     return Settings(method, plan, models, kernels, bandwidths, seed, postsmooth)
 
@@ -88,6 +94,8 @@ def resolve(
 def keywords(settings: Settings) -> dict[str, Any]:
     """The settings that apply, under the names that `resolve` takes."""
     named = {**vars(settings), **vars(settings.plan), "plan": None}
+    if settings.method == "irt-true":
+        named["approach"] = None
     return {name: value for name, value in named.items() if value is not None}
 
 
@@ -97,9 +105,7 @@ def _bandwidth(value: Any, step: float) -> float | str:
     return number(value, "The bandwidth", *(limit * step for limit in _BANDWIDTH_LIMITS))
 
 
-def _presmoothing(design: Design, method: str, plan: Plan, given: Any) -> tuple[Presmoothing, ...]:
-    if is_sequence(given) and len(given) == 4:
-        raise SettingError("Give four degrees as LogLinear(4, 4, cross=(1, 1)), not as a list.")
+def _presmoothing(design: Design, method: str, plan: Plan, given: Any) -> tuple[Model, ...]:
     models = [presmoothing_model(value) for value in pair(given, "presmooth")]
     if design.table_count(plan) == 1:
         if models[0] != models[1]:
@@ -116,7 +122,7 @@ def _presmoothing(design: Design, method: str, plan: Plan, given: Any) -> tuple[
     return tuple(models)
 
 
-def _check_equating_criteria(design: Design, models: list[Presmoothing]) -> None:
+def _check_equating_criteria(design: Design, models: list[Model]) -> None:
     judged = [m for m in models if isinstance(m, Search) and m.criterion in EQUATING_CRITERIA]
     if len({(model.criterion, model.score_weights) for model in judged}) > 1:
         raise SettingError("'asee' and 'pre' judge both models at once, so give just one of them.")
@@ -125,8 +131,8 @@ def _check_equating_criteria(design: Design, models: list[Presmoothing]) -> None
         raise SettingError(f"score_weights needs one weight for each of X's {size} scores.")
 
 
-def presmoothing_model(value: Any) -> Presmoothing:
-    if value is None or isinstance(value, LogLinear | Search | Averaged):
+def presmoothing_model(value: Any) -> Model:
+    if value is None or isinstance(value, LogLinear | Search | Averaged | IRT):
         return value
     if not isinstance(value, str):
         return LogLinear(value)
@@ -134,6 +140,8 @@ def presmoothing_model(value: Any) -> Presmoothing:
     if all(part.isdecimal() for part in parts) and len(parts) in (1, 4):
         degree, *rest = map(int, parts)
         return LogLinear(degree, rest[0], (rest[1], rest[2])) if rest else LogLinear(degree)
-    names = ("auto", "none", *CRITERIA)
+    if value in (*MODELS, *MODEL_CRITERIA):
+        return IRT(value)
+    names = ("auto", "none", *CRITERIA, *MODELS, *MODEL_CRITERIA)
     choice(value, names, "Unless it is one degree, or four as in 4,4,1,1, presmooth")
     return None if value == "none" else Averaged() if value == "auto" else Search(value)

@@ -8,11 +8,12 @@ from evenscore.equating.averaged_targets import AveragedTargets
 from evenscore.equating.blend import BlendedRun
 from evenscore.equating.estimator import Estimator
 from evenscore.equating.pipeline import Run
-from evenscore.equating.settings import Blend, Settings, keywords, resolve
+from evenscore.equating.settings import Blend, Model, Settings, keywords, resolve
 from evenscore.equating.weights import weighing_record
+from evenscore.irt.settings import IRT
 from evenscore.presmoothing.diagnostics import candidate_rows, fit_statistics
 from evenscore.presmoothing.loglinear import LogLinearFit
-from evenscore.presmoothing.models import Averaged, LogLinear, Presmoothing, Search
+from evenscore.presmoothing.models import Averaged, LogLinear, Search
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,11 @@ def summarise(estimator: Estimator, run: Run | BlendedRun) -> Summary:
     return Summary(
         design=design.name,
         settings=settings_record(settings),
-        samples=[{"name": s.name, "size": s.size, "left_out": s.left_out} for s in design.samples],
+        samples=design.sample_records(),
         bandwidths=_bandwidths(run) if isinstance(run, Run) else {},
-        presmoothing=_presmoothing(first) if isinstance(settings, Settings) else {},
+        presmoothing=_presmoothing(first, found.get("irt", {}).get("model"))
+        if isinstance(settings, Settings)
+        else {},
         diagnostics=diagnostics,
         notes=design.notes(plan) + notes + _choice_notes(first),
     )
@@ -79,7 +82,7 @@ def _model_type(record: dict[str, Any]) -> type:
     return Search if "criterion" in record else LogLinear if "degree" in record else Averaged
 
 
-def _model_record(model: Presmoothing) -> dict[str, Any] | str:
+def _model_record(model: Model) -> dict[str, Any] | str:
     if model is None:
         return "none"
     return {name: _listed(v) for name, v in asdict(model).items() if v is not None and v != ()}
@@ -97,11 +100,13 @@ def _bandwidths(run: Run) -> dict[str, float]:
     return {name: float(run.choices[name].bandwidth[0] * ranges[name].step) for name in names}
 
 
-def _presmoothing(run: Run) -> dict[str, dict[str, Any]]:
+def _presmoothing(run: Run, model: str | None) -> dict[str, dict[str, Any]]:
     stages = run.stages
     records = []
     for i, fit in enumerate(stages.smoothed):
         record, spec = fit.describe(), stages.settings.presmooth[i]
+        if isinstance(spec, IRT):
+            record["model"] = model
         if isinstance(fit, LogLinearFit):
             counts = stages.tabulation.tables[i][0] * stages.tabulation.samples[i].size
             record["fit"] = fit_statistics(counts, fit)

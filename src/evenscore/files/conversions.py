@@ -4,6 +4,7 @@ from dataclasses import astuple
 
 import numpy as np
 
+from evenscore.continuization.curves import TrueScoreCurve
 from evenscore.continuization.kernels import KERNELS
 from evenscore.continuization.moments import StandardScores
 from evenscore.continuization.percentiles import PercentileRanks
@@ -42,7 +43,7 @@ def _chain_record(chain: Chain) -> schema.Chain:
     return schema.Chain([(name, _form_record(form)) for name, form in chain.forms.items()])
 
 
-def _form_record(form: Continuized) -> schema.Kernel | schema.Ranks | schema.Moments:
+def _form_record(form: Continuized) -> schema.Form:
     scores = astuple(form.range)
     match form:
         case KernelCdf(distribution=distribution, smoother=smoother):
@@ -50,6 +51,8 @@ def _form_record(form: Continuized) -> schema.Kernel | schema.Ranks | schema.Mom
             return schema.Kernel(scores, shares, smoother.kernel.name, smoother.scaled, bandwidth)
         case PercentileRanks(distribution=distribution):
             return schema.Ranks(scores, distribution.probabilities[0].tolist())
+        case TrueScoreCurve(curve=curve):
+            return schema.Curve(scores, curve[0].tolist())
         case StandardScores(moments=moments):
             mean, variance = moments[0].tolist()
             return schema.Moments(scores, mean, variance, form.uses_spread)
@@ -78,8 +81,10 @@ def _chain_from(record: schema.Chain) -> Chain:
     return Chain({name: _form_from(form) for name, form in record.forms})
 
 
-def _form_from(record: schema.Kernel | schema.Ranks | schema.Moments) -> Continuized:
+def _form_from(record: schema.Form) -> Continuized:
     scores = ScoreRange(*record.range)
+    if isinstance(record, schema.Curve):
+        return TrueScoreCurve(scores, np.array([record.true_scores]))
     if isinstance(record, schema.Moments):
         moments = np.array([[record.mean_in_steps, record.variance_in_steps]])
         return StandardScores(scores, moments, record.uses_spread)

@@ -67,14 +67,19 @@ def find_layout(head: bytes, name: str, wanted: Sequence[str]) -> Layout:
 
 
 def header_row(rows: Sequence[Sequence[Any]], keys: set[str]) -> tuple[int, tuple[int, int]]:
-    """The first row with the most of these column names, or else with the most filled cells."""
+    """The first full row among those with the most of these column names, and those two counts.
+
+    A header may lack one name, as over row numbers.
+    """
 
     def fitness(row: Sequence[Any]) -> tuple[int, int]:
         cells = [column_key(cell) for cell in row if str(cell).strip()]
         return len(keys.intersection(cells)), len(cells)
 
     scores = [fitness(row) for row in rows]
-    return scores.index(max(scores)), max(scores)
+    named, filled = max(scores)
+    least = (named, filled - 1 if filled > 2 else filled)
+    return next(i for i, score in enumerate(scores) if score >= least), (named, filled)
 
 
 def read_delimited(
@@ -113,7 +118,7 @@ def read_delimited(
     if decimal is None:
         keys = {column_key(column) for column in wanted}
         for i, column in enumerate(layout.columns):
-            if column_key(column) in keys:
+            if column_key(column) in keys or not keys:
                 _check_grouped_digits(layout, i, name)
                 if (numbers := _decimal_commas(frame.iloc[:, i], name)) is not None:
                     frame.isetitem(i, numbers.to_numpy())

@@ -35,8 +35,16 @@ class Moments(Tagged):
     uses_spread: bool
 
 
+class Curve(Tagged):
+    range: Range
+    true_scores: list[float]
+
+
+Form: TypeAlias = Kernel | Ranks | Moments | Curve
+
+
 class Chain(Tagged):
-    forms: list[tuple[str, Kernel | Ranks | Moments]]
+    forms: list[tuple[str, Form]]
 
 
 class Arc(Tagged):

@@ -21,7 +21,7 @@ from evenscore.options import is_sequence, number
 # A row enters the global test if each equating has this many examinees at or beyond it.
 LEAST_IN_TAIL = 5
 # In examinees. validation/global_test.py measures the level that they give.
-_TAIL_ALLOWANCE, _COUNT_ALLOWANCE = 15, 2.5
+_TAIL_ALLOWANCE, _COUNT_ALLOWANCE = 5, 3.5
 # In steps: smaller differences and standard errors are rounding error.
 _NEGLIGIBLE = 1e-6
 

@@ -9,14 +9,15 @@ import pandas as pd
 
 from evenscore.arrays import Array, Mask
 from evenscore.equating.averaged_targets import AveragedTargets
-from evenscore.equating.estimator import Estimator
 from evenscore.equating.pipeline import Run
+from evenscore.equating.preparation import prepare
 from evenscore.equating.result import Equating
-from evenscore.equating.settings import Settings, keywords, resolve
+from evenscore.equating.settings import Model, Settings, keywords
 from evenscore.errors import EvenscoreError, SettingError
+from evenscore.irt.settings import BINARY, IRT
 from evenscore.options import choice
 from evenscore.presmoothing.diagnostics import ModelFit
-from evenscore.presmoothing.models import Irregularities, Presmoothing, Search
+from evenscore.presmoothing.models import Irregularities, Search
 from evenscore.presmoothing.smoothers import Unsmoothed
 
 Changes = Mapping[str, Mapping[str, Any]]
@@ -63,8 +64,8 @@ def sensitivity(fit: Equating, over: str = "presmooth") -> Sensitivity:
     alternatives, failures = {}, {}
     for label, changes in _ALTERNATIVES[choice(over, _ALTERNATIVES, "over")](settings).items():
         try:
-            other = Estimator(design, resolve(design, **{**given, **changes}), fit.inverted)
-            alternatives[label] = other.equated(design.observed())[0]
+            other = replace(prepare(design, **{**given, **changes}), inverted=fit.inverted)
+            alternatives[label] = other.equated(other.design.observed())[0]
         except EvenscoreError as error:
             failures[label] = str(error)
     if not alternatives:
@@ -74,13 +75,17 @@ def sensitivity(fit: Equating, over: str = "presmooth") -> Sensitivity:
 
 
 def _criteria(settings: Settings) -> Changes:
+    if isinstance(spec := settings.presmooth[0], IRT):
+        return {model: {"presmooth": replace(spec, model=model)} for model in BINARY} | {
+            "auto": {"presmooth": "auto"}
+        }
     return {
         criterion: {"presmooth": [_searching(model, criterion) for model in settings.presmooth]}
         for criterion in ("aic", "bic", "lrt", "asee", "pre")
     }
 
 
-def _searching(model: Presmoothing, criterion: str) -> Search:
+def _searching(model: Model, criterion: str) -> Search:
     """A search with the same limits, lumps and teeth."""
     if isinstance(model, Search):
         weights = model.score_weights if criterion == "asee" else None

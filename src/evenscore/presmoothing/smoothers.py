@@ -14,7 +14,6 @@ from evenscore.presmoothing.models import (
     EQUATING_CRITERIA,
     FIT_CRITERIA,
     LogLinear,
-    Presmoothing,
     Search,
 )
 from evenscore.presmoothing.search import Searched, search
@@ -58,7 +57,7 @@ class Unsmoothed:
 
 
 def presmooth(
-    samples: Sequence[Sample], tables: Sequence[Array], specs: Sequence[Presmoothing]
+    samples: Sequence[Sample], tables: Sequence[Array], specs: Sequence[object]
 ) -> tuple[list[Smoothed], list[Searched | None]]:
     """Smooth each sample's batch of tables, and return any searches beside the results.
 

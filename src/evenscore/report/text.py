@@ -6,6 +6,7 @@ from evenscore.designs.registry import DESIGNS
 from evenscore.equating.resampling import failure_note
 from evenscore.equating.result import Equating
 from evenscore.inference.bootstrap import Bootstrap
+from evenscore.report.items import link_text
 from evenscore.report.layout import cell, fields, frame_table, text_table
 
 _MARK = "*"
@@ -27,9 +28,10 @@ def describe_equating(fit: Equating) -> str:
 
 def title(fit: Equating) -> str:
     start, end = "YX" if fit.inverted else "XY"
+    method = fit.settings["method"].capitalize().replace("Irt-true", "IRT true-score")
     design = DESIGNS[fit.summary.design]
     return (
-        f"{fit.settings['method'].capitalize()} equating of {start} ({fit.conversion.source}) to "
+        f"{method} equating of {start} ({fit.conversion.source}) to "
         f"{end} ({fit.conversion.target}), {design.title} design"
     )
 
@@ -113,6 +115,8 @@ def _diagnostics(diagnostics: dict[str, Any]) -> list[tuple[str, str]]:
         lines.append(
             ("Weights taken", f"{weights['x']:g} and {weights['y']:g}. {weights['reason']}")
         )
+    if link := diagnostics.get("irt", {}).get("link"):
+        lines.append(("Linking", link_text(link)))
     if balance := diagnostics.get("balance"):
         lines += _adjustment(diagnostics["adjustment"], balance)
     return lines

@@ -132,6 +132,14 @@ class StackedResponse:
         return StackedResponse([member.mapped(change) for member in self.members])
 
 
+def stacked(members: Sequence[Sequence[Response]]) -> list[Response]:
+    """From each member's responses by sample, to each sample's response for the batch."""
+    return [
+        parts[0] if len(parts) == 1 else StackedResponse(parts)
+        for parts in zip(*members, strict=True)
+    ]
+
+
 def add_responses(parts: Sequence[Response]) -> Response:
     """The response of a sum of estimates from one sample."""
     if len(parts) == 1:

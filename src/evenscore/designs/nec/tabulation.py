@@ -10,7 +10,7 @@ from evenscore.arrays import Array
 from evenscore.designs.base import Tabulation, UnevenBatch
 from evenscore.designs.nec.adjustment import Adjustment, Examinees
 from evenscore.scores.influence import Influence
-from evenscore.scores.response import Response, RowEffects, RowResponse, StackedResponse
+from evenscore.scores.response import Response, RowEffects, RowResponse, stacked
 from evenscore.scores.samples import Sample
 
 Member = tuple[Examinees, Adjustment]
@@ -33,10 +33,7 @@ class Adjusted(Tabulation):
             for influence, table in zip(influences, self.tables, strict=True)
         ]
         each = [_responses(*member, [d[b] for d in dense]) for b, member in enumerate(self.members)]
-        return [
-            parts[0] if len(parts) == 1 else StackedResponse(parts)
-            for parts in zip(*each, strict=True)
-        ]
+        return stacked(each)
 
 
 def _responses(

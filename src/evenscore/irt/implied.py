@@ -1,0 +1,113 @@
+"""The tables that two forms' items imply, and their derivatives by the items' parameters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from evenscore.arrays import Array
+from evenscore.designs.base import Plan
+from evenscore.designs.item_forms import ItemLayout
+from evenscore.irt.calibration import Calibration
+from evenscore.irt.items import Items
+from evenscore.irt.linking import Link, link
+from evenscore.irt.scoring import ScoreDistribution, TrueScores
+from evenscore.options import some_of
+
+TRUE_SCORE = "true-score"
+
+
+@dataclass(frozen=True, eq=False)
+class Implied:
+    """Each form has its own scale, with standard normal abilities in its own group."""
+
+    forms: Sequence[Calibration | Items]
+    layout: ItemLayout
+    plan: Plan
+    linking: str
+
+    @cached_property
+    def items(self) -> list[Items]:
+        return [form.items if isinstance(form, Calibration) else form for form in self.forms]
+
+    @cached_property
+    def link(self) -> Link | None:
+        return (
+            link(self.forms[0], self.forms[1], self.linking) if len(self.layout.common[0]) else None
+        )
+
+    @property
+    def _is_linked(self) -> bool:
+        return self.plan.approach != "chained" and self.link is not None
+
+    def _other(self, form: int) -> tuple[tuple[float, float], Array]:
+        """The other group's mean and SD on this form's scale, and their derivatives by the link."""
+        slope, intercept = self.link.constants if self._is_linked and self.link else (1.0, 0.0)
+        if form == 1:
+            return (intercept, slope), np.array([[0.0, 1], [1, 0]])
+        return (-intercept / slope, 1 / slope), np.array([[intercept, -1], [-slope, 0]]) / slope**2
+
+    @cached_property
+    def _scores(self) -> list[ScoreDistribution | TrueScores]:
+        x, y = (
+            items.take(scored) for items, scored in zip(self.items, self.layout.scored, strict=True)
+        )
+        if self.plan.approach == TRUE_SCORE:
+            return [TrueScores(x), TrueScores(y, self._other(1)[0])]
+        weight = self.plan.weight
+        own = (1, 1) if weight is None else (weight, 1 - weight)
+        return [
+            ScoreDistribution(items, own[f], self._other(f)[0]) for f, items in enumerate((x, y))
+        ]
+
+    @cached_property
+    def _anchors(self) -> list[ScoreDistribution]:
+        pairs = zip(self.items, self.layout.common, strict=True)
+        return [ScoreDistribution(items.take(common)) for items, common in pairs]
+
+    def table(self, form: int) -> Array:
+        """A chain needs only a table's margins, so their product serves."""
+        anchor = self._anchors[form].values if self.plan.approach == "chained" else np.ones(1)
+        return np.outer(self._scores[form].values, anchor)
+
+    def pull_back(
+        self, by_score: Sequence[Array], by_anchor: Sequence[Array | None]
+    ) -> list[Array]:
+        """From derivatives by each form's margins to those by its parameters, both by outputs."""
+        outputs = by_score[0].shape[1]
+        gradients, by_link = (
+            [np.zeros((len(items.values), outputs)) for items in self.items],
+            np.zeros((2, outputs)),
+        )
+        for form, (items, scores) in enumerate(zip(self.items, self._scores, strict=True)):
+            gradients[form][items.slots_of(self.layout.scored[form])] += (
+                scores.by_parameter @ by_score[form]
+            )
+            if (anchor := by_anchor[form]) is not None:
+                gradients[form][items.slots_of(self.layout.common[form])] += (
+                    self._anchors[form].by_parameter @ anchor
+                )
+            if self._is_linked and (form == 1 or self.plan.approach != TRUE_SCORE):
+                by_link += self._other(form)[1] @ scores.by_other @ by_score[form]
+        if self._is_linked and self.link:
+            parts = np.split(self.link.derivative.T @ by_link, [len(self.link.places[0])])
+            for gradient, places, part in zip(gradients, self.link.places, parts, strict=True):
+                gradient[places] += part
+        return gradients
+
+    def findings(self) -> tuple[dict[str, Any], list[str]]:
+        record = {
+            name: form.record()
+            for name, form in zip("xy", self.forms, strict=True)
+            if isinstance(form, Calibration)
+        }
+        if self.link is None:
+            return record, []
+        drifted = self.link.table.query("drifted")["item"]
+        note = (
+            f"Common items that work differently in the two groups: {some_of(drifted)}. Rename one in "
+            "a form to take it out of the anchor."
+        )
+        return record | {"link": self.link.record()}, [note] * (len(drifted) > 0)

@@ -1,0 +1,201 @@
+"""Putting one form's abilities on the other's scale, through their common items."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from evenscore.arrays import Array
+from evenscore.errors import DataError, FitError, SettingError
+from evenscore.irt.calibration import Calibration
+from evenscore.irt.items import Items
+from evenscore.irt.likelihood import normal_weights
+from evenscore.irt.settings import LINKINGS
+from evenscore.options import choice, some_of
+from evenscore.scores.columns import column_key
+
+_NODES = np.linspace(-5, 5, 41)
+_WEIGHTS = normal_weights(_NODES)
+# An item has drifted if its curves are this far apart, on average, and the test agrees.
+DRIFT_RMSD, DRIFT_LEVEL = 0.05, 0.01
+
+
+def jacobian(function: Callable[[Array], Array], point: Array, step: float = 1e-5) -> Array:
+    nudges = step * np.eye(len(point))
+    return np.asarray(
+        np.array([function(point + nudge) - function(point - nudge) for nudge in nudges]).T
+        / (2 * step)
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Link:
+    """An ability on X's scale, times `slope` plus `intercept`, is on Y's.
+
+    `common` are the common items as each form has them, and `places` their parameters' places
+    there. Standard errors need `calibrations`.
+    """
+
+    method: str
+    common: tuple[Items, Items]
+    places: tuple[Array, Array]
+    calibrations: tuple[Calibration, Calibration] | None = None
+
+    @property
+    def _values(self) -> Array:
+        return np.concatenate([items.values for items in self.common])
+
+    def _pair(self, values: Array) -> tuple[Items, Items]:
+        x, y = self.common
+        return x.with_values(values[: len(x.values)]), y.with_values(values[len(x.values) :])
+
+    def _equations(self, constants: Array, x: Items, y: Items) -> tuple[Array, Array]:
+        """Two functions that are zero at the solution, and roughly their slopes by the constants."""
+        if self.method.startswith("mean"):
+            return constants - _by_moments(x, y, self.method), np.eye(2)
+        abilities = (_NODES - constants[1]) / constants[0]
+        curves = x.expected(np.concatenate([abilities, abilities + 1e-4, abilities - 1e-4]))
+        here, up, down = np.split(curves, 3, axis=1)
+        misses, rise = here - y.expected(_NODES), (down - up) / (2e-4 * constants[0])
+        slopes = np.array([rise * abilities, rise])
+        if self.method == "stocking-lord":
+            misses, slopes = misses.sum(axis=0), slopes.sum(axis=1)
+        weighted = (slopes * _WEIGHTS).reshape(2, -1)
+        return weighted @ misses.ravel(), weighted @ slopes.reshape(2, -1).T
+
+    @cached_property
+    def constants(self) -> Array:
+        constants = _by_moments(*self.common, "mean-mean")
+        for _ in range(200):
+            equations, slopes = self._equations(constants, *self.common)
+            step = np.linalg.lstsq(slopes, equations)[0]
+            constants = constants - step / max(1, 2 * np.abs(step).max() / constants[0])
+            if np.abs(step).max() < 1e-10:
+                return constants
+        raise FitError(f"The {self.method} linking does not converge. Check the common items.")
+
+    @property
+    def slope(self) -> float:
+        return float(self.constants[0])
+
+    @property
+    def intercept(self) -> float:
+        return float(self.constants[1])
+
+    @cached_property
+    def derivative(self) -> Array:
+        """Of the constants, by X's common parameters and then Y's."""
+        by_constant = jacobian(lambda c: self._equations(c, *self.common)[0], self.constants)
+        by_value = jacobian(
+            lambda v: self._equations(self.constants, *self._pair(v))[0], self._values
+        )
+        return -np.linalg.solve(by_constant, by_value)
+
+    def _spread(self, derivative: Array) -> Array:
+        if self.calibrations is None:
+            return np.full((len(derivative),) * 2, np.nan)
+        parts = zip(
+            np.split(derivative, [len(self.places[0])], axis=1),
+            self.calibrations,
+            self.places,
+            strict=True,
+        )
+        return np.asarray(
+            sum(d @ fit.inverse_information[own][:, own] @ d.T for d, fit, own in parts)
+        )
+
+    @property
+    def covariance(self) -> Array:
+        return self._spread(self.derivative)
+
+    @property
+    def standard_errors(self) -> Array:
+        """Of the slope and the intercept. NaN for parameters that came without a covariance."""
+        return np.asarray(np.sqrt(np.diag(self.covariance)))
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The drift screen: how far each common item's curves lie apart after linking.
+
+        `p` is a Wald test of equal expected scores at abilities -1 and 1, which counts the linking.
+        """
+
+        def gaps(values: Array, abilities: Array) -> Array:
+            (x, y), constants = (
+                self._pair(values),
+                self.constants + self.derivative @ (values - self._values),
+            )
+            return np.asarray(
+                (x.rescaled(*constants).expected(abilities) - y.expected(abilities))
+                / y.tops[:, None]
+            )
+
+        rmsd, points = np.sqrt(gaps(self._values, _NODES) ** 2 @ _WEIGHTS), np.array([-1.0, 1.0])
+        p_values = np.full(len(rmsd), np.nan)
+        if self.calibrations:
+            slopes = jacobian(lambda v: gaps(v, points).ravel(), self._values).reshape(
+                len(rmsd), 2, -1
+            )
+            for i, gap in enumerate(gaps(self._values, points)):
+                p_values[i] = chdtrc(2, gap @ np.linalg.pinv(self._spread(slopes[i]), 1e-6) @ gap)
+        drifted = (rmsd > DRIFT_RMSD) & ~(p_values >= DRIFT_LEVEL)
+        return pd.DataFrame(
+            {"item": self.common[0].names, "rmsd": rmsd, "p": p_values, "drifted": drifted}
+        )
+
+    def record(self) -> dict[str, Any]:
+        errors = dict(zip(("slope_se", "intercept_se"), self.standard_errors.tolist(), strict=True))
+        constants = {"method": self.method, "slope": self.slope, "intercept": self.intercept}
+        return {**constants, **errors, "items": self.table.to_dict("records")}
+
+    def __repr__(self) -> str:
+        from evenscore.report.items import describe_link
+
+        return describe_link(self)
+
+
+def _by_moments(x: Items, y: Items, method: str) -> Array:
+    if method == "mean-mean":
+        slope = x.slopes.mean() / y.slopes.mean()
+    else:
+        slope = y.difficulties.std() / x.difficulties.std()
+    return np.array([slope, y.difficulties.mean() - slope * x.difficulties.mean()])
+
+
+def link(
+    x: Calibration | Items,
+    y: Calibration | Items,
+    method: str = "stocking-lord",
+    *,
+    exclude: Sequence[str] = (),
+) -> Link:
+    """Link X's scale to Y's through the items that have the same name, less those to `exclude`.
+
+    `method` is "stocking-lord", "haebara", "mean-mean" or "mean-sigma". The first two match curves
+    over standard normal abilities on Y's scale.
+    """
+    method = choice(method, LINKINGS, "The linking method")
+    forms = [form.items if isinstance(form, Calibration) else form for form in (x, y)]
+    keys = [[column_key(name) for name in items.names] for items in forms]
+    shared = [key for key in keys[0] if key in keys[1]]
+    excluded = {column_key(name) for name in ([exclude] if isinstance(exclude, str) else exclude)}
+    if unknown := excluded - set(shared):
+        raise SettingError(f"Cannot exclude {some_of(sorted(unknown))}: it is not a common item.")
+    shared = [key for key in shared if key not in excluded]
+    if len(shared) < 1 + (method == "mean-sigma"):
+        raise DataError(
+            f"The forms have {'too few' if shared else 'no'} common items to link. Give each anchor "
+            "item the same name in both."
+        )
+    own = [np.array([k.index(key) for key in shared]) for k in keys]
+    common = forms[0].take(own[0]), forms[1].take(own[1])
+    if (differing := common[0].tops != common[1].tops).any():
+        raise DataError(
+            f"Item {some_of(np.array(shared)[differing])} has other scores in X than in Y."
+        )
+    fits = (x, y) if isinstance(x, Calibration) and isinstance(y, Calibration) else None
+    return Link(method, common, (forms[0].slots_of(own[0]), forms[1].slots_of(own[1])), fits)

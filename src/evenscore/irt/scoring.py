@@ -1,0 +1,136 @@
+"""What items imply for the summed score: its distribution, and its true score at each ability."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from evenscore.arrays import Array
+from evenscore.irt.items import Items
+from evenscore.irt.likelihood import normal_weights
+
+# Close together where examinees are, and reaching far enough for any curve to level off.
+CURVE_ABILITIES = np.sinh(np.linspace(-4.5, 4.5, 901))
+
+
+def _add_items(distribution: Array, chances: Sequence[Array]) -> Array:
+    """The Lord-Wingersky recursion, on arrays of (scores, abilities)."""
+    for item in chances:
+        grown = np.zeros((len(distribution) + len(item) - 1, distribution.shape[1]))
+        for score, chance in enumerate(item):
+            grown[score : score + len(distribution)] += distribution * chance
+        distribution = grown
+    return distribution
+
+
+def _without_each(distribution: Array, chances: Sequence[Array]) -> Iterator[Array]:
+    """The sum's distribution less each item in turn, by halving: n log n additions, not n squared."""
+    if len(chances) == 1:
+        yield distribution
+        return
+    half = len(chances) // 2
+    yield from _without_each(_add_items(distribution, chances[half:]), chances[:half])
+    yield from _without_each(_add_items(distribution, chances[:half]), chances[half:])
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreDistribution:
+    """In a population with the share `own` standard normal, and the rest normal with `other`.
+
+    `other` is a mean and a standard deviation.
+    """
+
+    items: Items
+    own: float = 1.0
+    other: tuple[float, float] = (0.0, 1.0)
+
+    @cached_property
+    def _nodes(self) -> Array:
+        mean, spread = self.other
+        spacing = min(0.2, spread / 2, 1.5 / np.sqrt(self.items.slopes**2 @ self.items.tops**2))
+        return np.arange(min(-6, mean - 6 * spread), max(6, mean + 6 * spread) + spacing, spacing)
+
+    @cached_property
+    def _weights(self) -> Array:
+        return self.own * normal_weights(self._nodes) + (1 - self.own) * normal_weights(
+            self._nodes, *self.other
+        )
+
+    @cached_property
+    def _chances(self) -> list[Array]:
+        return np.split(self.items.chances(self._nodes), self.items.cell_starts[1:-1])
+
+    @cached_property
+    def _conditional(self) -> Array:
+        return _add_items(np.ones((1, len(self._nodes))), self._chances)
+
+    @property
+    def values(self) -> Array:
+        return np.asarray(np.maximum(self._conditional @ self._weights, 1e-240))
+
+    @property
+    def by_parameter(self) -> Array:
+        """As (item parameters, scores)."""
+        items = self.items
+        slopes = {
+            slots[0]: item * self._weights
+            for block in items.blocks
+            for slots, item in zip(
+                block.slots, block.derivatives(items.values, self._nodes), strict=True
+            )
+        }
+        derivative = np.zeros((len(items.values), len(self._conditional)))
+        rests = _without_each(np.ones((1, len(self._nodes))), self._chances)
+        for start, rest in zip(items.slot_starts, rests, strict=False):
+            for score, part in enumerate((slopes[start] @ rest.T).swapaxes(0, 1)):
+                derivative[start : start + len(part), score : score + len(rest)] += part
+        return derivative
+
+    @property
+    def by_other(self) -> Array:
+        """By the other population's mean and standard deviation, as (2, scores)."""
+        mean, spread = self.other
+        z, weights = (self._nodes - mean) / spread, normal_weights(self._nodes, mean, spread)
+        return np.asarray(
+            (1 - self.own) * np.array([z, z**2 - 1]) / spread * weights @ self._conditional.T
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class TrueScores:
+    """The expected sum at abilities `other[0] + other[1] * CURVE_ABILITIES`.
+
+    0 comes before it and the highest score after, so that scores under the guessing floor are
+    joined to 0 by a straight line.
+    """
+
+    items: Items
+    other: tuple[float, float] = (0.0, 1.0)
+
+    @property
+    def _abilities(self) -> Array:
+        return np.asarray(self.other[0] + self.other[1] * CURVE_ABILITIES)
+
+    @property
+    def values(self) -> Array:
+        top = self.items.tops.sum()
+        curve = np.concatenate([[0], self.items.expected(self._abilities).sum(axis=0), [top]])
+        # Where the curve is level to the last digit, a trace of a line keeps it increasing.
+        return np.asarray((1 - 1e-9) * curve + 1e-9 * np.linspace(0, top, len(curve)))
+
+    @property
+    def by_parameter(self) -> Array:
+        derivative = np.zeros((len(self.items.values), len(CURVE_ABILITIES) + 2))
+        for block in self.items.blocks:
+            slopes = block.derivatives(self.items.values, self._abilities)
+            derivative[block.slots, 1:-1] = np.arange(slopes.shape[2]) @ slopes
+        return derivative
+
+    @property
+    def by_other(self) -> Array:
+        up, down = (
+            self.items.expected(self._abilities + step).sum(axis=0) for step in (1e-5, -1e-5)
+        )
+        rise = (up - down) / 2e-5
+        return np.pad([rise, rise * CURVE_ABILITIES], ((0, 0), (1, 1)))

@@ -1,0 +1,79 @@
+"""What a user can ask of item response models."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from evenscore.errors import SettingError
+from evenscore.options import choice, is_sequence, number
+
+BINARY, POLYTOMOUS = ("rasch", "2pl", "3pl"), ("gpcm", "grm")
+MODELS = (*BINARY, *POLYTOMOUS, "rasch+gpcm", "3pl+gpcm", "3pl+grm")
+MODEL_CRITERIA = ("irt-aic", "irt-bic", "irt-lrt")
+LINKINGS = ("stocking-lord", "haebara", "mean-mean", "mean-sigma")
+
+
+def kinds_of(model: str) -> tuple[str, str | None]:
+    """The model of the items with two scores, and that of the others."""
+    binary, _, polytomous = choice(model, MODELS, "The IRT model").partition("+")
+    return ("2pl", binary) if binary in POLYTOMOUS else (binary, polytomous or None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Priors:
+    """`guessing` is a beta prior's two shapes, and `slope` a lognormal's log mean and log SD.
+
+    `intercept` is a normal's mean and SD. None means no prior. Slopes are on the scale D = 1.
+    """
+
+    guessing: tuple[float, float] | None = (5, 17)
+    slope: tuple[float, float] | None = None
+    intercept: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        for name, lowest in (
+            ("guessing", (1, 1)),
+            ("slope", (-10, 1e-3)),
+            ("intercept", (-100, 1e-3)),
+        ):
+            if (values := getattr(self, name)) is None:
+                continue
+            if not is_sequence(values) or len(values) != 2:
+                raise SettingError(f"The {name} prior takes two numbers, not {values!r}.")
+            checked = (
+                number(v, f"The {name} prior", low) for v, low in zip(values, lowest, strict=True)
+            )
+            object.__setattr__(self, name, tuple(checked))
+
+
+NAMED_PRIORS = {
+    "guessing": Priors(),
+    "none": Priors(guessing=None),
+    "all": Priors(slope=(0.2, 0.5), intercept=(0, 3)),
+}
+
+
+def priors_of(value: Any) -> Priors:
+    if isinstance(value, Priors | dict):
+        return value if isinstance(value, Priors) else Priors(**value)
+    if value is None or isinstance(value, bool):
+        value = "guessing" if value else "none"
+    return NAMED_PRIORS[choice(value, NAMED_PRIORS, "Unless it is a Priors, priors")]
+
+
+@dataclass(frozen=True)
+class IRT:
+    """Presmooth with an item response model, or with the one that a criterion chooses.
+
+    `linking` puts the two calibrations on one scale, where the equating needs that.
+    """
+
+    model: str = "2pl"
+    _: KW_ONLY
+    linking: str | None = None
+    priors: Any = "guessing"
+
+    def __post_init__(self) -> None:
+        choice(self.model, (*MODELS, *MODEL_CRITERIA), "The IRT model")
+        if self.linking is not None:
+            choice(self.linking, LINKINGS, "linking")
+        object.__setattr__(self, "priors", priors_of(self.priors))
