@@ -1,10 +1,9 @@
 """Percentile ranks: each score's share is spread evenly over half a step on either side."""
 
-from functools import cached_property
-
 import numpy as np
 
 from evenscore.arrays import Array
+from evenscore.caching import cached_property
 from evenscore.continuization.protocol import Rank, Slopes
 from evenscore.continuization.tails import TIE, Tails
 from evenscore.scores.distributions import Distribution

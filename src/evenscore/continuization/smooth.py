@@ -10,11 +10,11 @@ a plain kernel estimate read at a stretched score. The unscaled kernel has c = 1
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from evenscore.arrays import Array, Mask, chunks
+from evenscore.caching import cached_property
 from evenscore.continuization.kernels import Kernel
 from evenscore.continuization.protocol import Rank, Slopes
 from evenscore.continuization.tails import TIE, Tails

@@ -4,11 +4,11 @@ The formulas are those of Kolen and Brennan (2004, chapter 4), in score points.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 
 import numpy as np
 
 from evenscore.arrays import Array
+from evenscore.caching import cached_property
 from evenscore.designs.base import Plan
 from evenscore.designs.targets import Gradients, Parts
 from evenscore.errors import require

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol, TypeAlias
 
 import numpy as np
 
 from evenscore.arrays import Array
+from evenscore.caching import cached_property
 from evenscore.scores.distributions import Distribution
 from evenscore.scores.influence import Influence, column_influence
 from evenscore.scores.ranges import ScoreRange

@@ -6,8 +6,8 @@ cross terms.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
+from evenscore.caching import cached_property
 from evenscore.designs.base import Tabulation
 from evenscore.designs.targets import Gradients, Mixtures, Parts
 from evenscore.presmoothing.averaging import ModelAverage, average_models

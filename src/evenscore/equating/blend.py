@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from evenscore.arrays import Array
+from evenscore.caching import cached_property
 from evenscore.equating.conversions import Conversion, Derivative
 from evenscore.equating.inverse import Inverse
 from evenscore.equating.pipeline import Run

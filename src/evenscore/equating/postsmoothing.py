@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
 from evenscore.arrays import Array
+from evenscore.caching import cached_property
 from evenscore.equating.conversions import Conversion, Derivative
 from evenscore.equating.inverse import Inverse
 from evenscore.errors import FitError, require

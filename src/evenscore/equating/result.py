@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from os import PathLike
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from evenscore.arrays import Array, Mask
+from evenscore.caching import cached_property
 from evenscore.equating.blend import BlendedRun
 from evenscore.equating.conversions import Conversion
 from evenscore.equating.estimator import Estimator

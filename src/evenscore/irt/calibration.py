@@ -1,7 +1,6 @@
 """Estimating item parameters by marginal maximum likelihood."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 from scipy.special import logit
 
 from evenscore.arrays import Array
+from evenscore.caching import cached_property
 from evenscore.errors import DataError, FitError
 from evenscore.irt.items import Items
 from evenscore.irt.likelihood import Likelihood, Patterns

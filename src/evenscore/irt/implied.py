@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from evenscore.arrays import Array
+from evenscore.caching import cached_property
 from evenscore.designs.base import Plan
 from evenscore.designs.item_forms import ItemLayout
 from evenscore.irt.calibration import Calibration

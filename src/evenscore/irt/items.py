@@ -6,12 +6,12 @@ the log-odds of guessing. Its logits are a * ability + d, so a difficulty is -d 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from evenscore.arrays import Array
+from evenscore.caching import cached_property
 
 # A complex step differentiates to full precision, so each model is written only once.
 _STEP = 1e-20

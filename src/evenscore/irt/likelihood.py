@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from evenscore.arrays import Array, chunks
+from evenscore.caching import cached_property
 from evenscore.irt.items import Block, Items
 from evenscore.scores.columns import MISSING
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from evenscore.arrays import Array
+from evenscore.caching import cached_property
 from evenscore.errors import DataError, FitError, SettingError
 from evenscore.irt.calibration import Calibration
 from evenscore.irt.items import Items

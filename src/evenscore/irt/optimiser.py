@@ -1,12 +1,12 @@
 """Maximising the marginal likelihood, with priors and a common slope where they are asked for."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
 
 from evenscore.arrays import Array
+from evenscore.caching import cached_property
 from evenscore.irt.likelihood import Likelihood
 from evenscore.irt.settings import Priors
 

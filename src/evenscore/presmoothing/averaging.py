@@ -6,12 +6,12 @@ tend to miss in the other. The weights vary smoothly with the data, and the deri
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from evenscore.arrays import Array
+from evenscore.caching import cached_property
 from evenscore.errors import require
 from evenscore.presmoothing.basis import make_basis
 from evenscore.presmoothing.diagnostics import misfit

@@ -1,12 +1,12 @@
 """Choosing one of a step's candidate models."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtrc
 
 from evenscore.arrays import Array
+from evenscore.caching import cached_property
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,12 @@
 """Fitting log-linear models of given degrees, and the derivative of the fit."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from evenscore.arrays import Array, Mask, transposed
+from evenscore.caching import cached_property
 from evenscore.presmoothing.basis import Basis
 from evenscore.presmoothing.newton import Terms, maximise
 from evenscore.scores.influence import Influence

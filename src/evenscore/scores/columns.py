@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evenscore.arrays import Array, Mask
+from evenscore.caching import cached_property
 from evenscore.errors import DataError, SettingError
 from evenscore.options import MAX_EXAMINEES, some_of
 from evenscore.scores.ranges import GRID_TOLERANCE, ScoreRange
@@ -40,10 +41,14 @@ class Source:
             raise DataError(f"Expected a data frame for {name}, not {type(data).__name__}.")
         return cls(data, data.attrs.get("file", name))
 
+    @cached_property
+    def _columns(self) -> list[Any]:
+        return list(np.asarray(self.frame.columns).tolist())
+
     def column(self, name: object) -> "pd.Series[Any]":
         if not isinstance(name, str | int):
             raise SettingError(f"A column of {self.name} must be given by name, not as {name!r}.")
-        columns = self.frame.columns.tolist()
+        columns = self._columns
         found = matching_columns(columns, name)
         if not found:
             raise DataError(
@@ -52,13 +57,16 @@ class Source:
             )
         if len(found) > 1:
             raise DataError(f"{len(found)} columns of {self.name} are named {name!r}. Rename one.")
-        return self.frame[columns[found[0]]]
+        column: pd.Series[Any] = self.frame[columns[found[0]]]
+        return column
 
     def numbers(self, name: object, flags: bool = False) -> Array:
         """The column as numbers, with NaN where a cell is empty. `flags` admits true and false."""
-        column = self.column(name)
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
-            return column.to_numpy()
+        return self.numbers_in(self.column(name), name, flags)
+
+    def numbers_in(self, column: "pd.Series[Any]", name: object, flags: bool) -> Array:
+        if isinstance(values := column.values, np.ndarray) and values.dtype.kind in "iuf":
+            return values
         if column.dtype.kind in "mM" or (column.dtype.kind == "b" and not flags):
             kind = "true or false" if column.dtype.kind == "b" else "dates"
             raise DataError(f"Column {name!r} of {self.name} holds {kind}, not numbers. Check it.")

@@ -1,11 +1,11 @@
 """A batch of discrete score distributions."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from evenscore.arrays import Array
+from evenscore.caching import cached_property
 from evenscore.scores.ranges import ScoreRange
 
 

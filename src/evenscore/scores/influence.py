@@ -41,6 +41,11 @@ class Influence:
         values: Array = (scales @ self.rows[:, rows])[:, :, 0]
         return values if self.columns is None else values + self.columns[:, columns]
 
+    def dense(self) -> Array:
+        """The derivatives at every cell, as (batch, J, L, outputs)."""
+        values: Array = transposed(self.scales)[:, None] @ self.rows
+        return values if self.columns is None else values + self.columns[:, None]
+
     def variance(self, table: Array) -> Array:
         """Of one examinee drawn from `table`, as (batch, outputs)."""
         return np.maximum(self._spread(table, _diagonal_product), 0)

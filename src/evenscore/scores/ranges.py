@@ -1,12 +1,12 @@
 """The possible scores of a form."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from evenscore.arrays import Array
+from evenscore.caching import cached_property
 from evenscore.errors import SettingError
 from evenscore.options import MAX_SCORE_POINTS, is_sequence, number, pair
 

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from evenscore.arrays import Array, Mask
+from evenscore.caching import cached_property
 from evenscore.errors import DataError, warn
 from evenscore.scores.columns import MISSING, Source
 from evenscore.scores.ranges import ScoreRange

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,8 +52,9 @@ class Covariate:
 def read_covariate(
     sources: Sequence[Source], rows: Sequence[Array], name: str, is_categorical: bool
 ) -> Covariate:
-    if not is_categorical and _is_numeric(sources, name):
-        parts = [source.numbers(name, flags=True) for source in sources]
+    columns = [source.column(name) for source in sources]
+    if not is_categorical and _is_numeric(sources, columns, name):
+        parts = [s.numbers_in(c, name, flags=True) for s, c in zip(sources, columns, strict=True)]
         for source, part in zip(sources, parts, strict=True):
             if np.isinf(part).any():
                 source.reject(
@@ -79,8 +81,7 @@ def read_covariate(
     return Covariate(name, (used.cumsum() - 1)[values], levels)
 
 
-def _is_numeric(sources: Sequence[Source], name: str) -> bool:
-    columns = [source.column(name) for source in sources]
+def _is_numeric(sources: Sequence[Source], columns: Sequence["pd.Series[Any]"], name: str) -> bool:
     if any(isinstance(column.dtype, pd.CategoricalDtype) for column in columns):
         return False
     if all(column.dtype.kind != "O" for column in columns):

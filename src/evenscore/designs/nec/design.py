@@ -1,12 +1,13 @@
 """The design with covariates in place of an anchor."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from evenscore.arrays import Array
+from evenscore.caching import cached_property
 from evenscore.designs.base import Design, Plan, Tabulation
 from evenscore.designs.by_row import RowDesign
 from evenscore.designs.neat import chain, population_weight

@@ -1,6 +1,6 @@
 """Strata of the propensity score (Wallin and Wiberg, 2019)."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -123,46 +123,41 @@ def _effects(
         for d, n in zip(derivatives, examinees.sizes, strict=True)
     ]
 
-    def crossing(values: Array) -> Array:
-        """What all of each window's rows, weighted by `values`, would add by moving up: (cuts, outputs)."""
-        total = np.zeros(jumps[0].shape[1:])
-        for group, jump in zip(examinees.groups, jumps, strict=True):
-            cells = examinees.scores[group] * (width + 1) + window[group]
-            table = np.bincount(cells, values[group], len(jump) * (width + 1)).reshape(
-                len(jump), -1
-            )
-            total += np.einsum("jk,jko->ko", table[:, 1:-1], jump)
-        return total
-
+    cells, lengths = examinees.scores * (width + 1) + window, np.maximum(np.diff(edges), TIE)
+    terms = [ranking.values, *([] if propensity.matrix is None else propensity.matrix[1:])]
+    # Each group's examinees and their sums of each term, as (1 + terms, scores, cuts).
+    sums = [
+        np.reshape(
+            [
+                np.bincount(cells[g], counts[g] * term, len(jump) * (width + 1))
+                for term in (1, *(t[g] for t in terms))
+            ],
+            (-1, len(jump), width + 1),
+        )[:, :, 1:-1]
+        for g, jump in zip(examinees.groups, jumps, strict=True)
+    ]
+    near = np.maximum(near, 1)
     # One more examinee under a cut pushes one of those on it across.
-    each = crossing(counts) / np.maximum(near, 1)[:, None]
+    each = (
+        np.add(*(np.einsum("jk,jko->ko", s[0], jump) for s, jump in zip(sums, jumps, strict=True)))
+        / near[:, None]
+    )
     by_column = np.vstack([each[::-1].cumsum(axis=0)[::-1], np.zeros(each.shape[1])])
     if propensity.model is None or propensity.matrix is None:
         return [RowEffects(by_column) for _ in examinees.groups]
     model, matrix = propensity.model, propensity.matrix
-    lengths = np.maximum(np.diff(edges), TIE)[:, None]
-    turns = np.array(
-        [
-            (crossing(counts * t) / lengths).sum(axis=0)
-            for t in _turns(matrix, ranking.values, window, counts)
-        ]
-    )
-    slopes = sign * np.linalg.solve(model.information, np.vstack([np.zeros(turns.shape[1]), turns]))
+    # A coefficient moves a row across only by moving it past its neighbours, so the window's mean
+    # and the part of the term that runs along the index drop out.
+    means = (sums[0].sum(axis=1) + sums[1].sum(axis=1))[1:] / near
+    along = ranking.values - np.concatenate([[0], means[0], [0]])[window]
+    weighted = counts * along * ((window > 0) & (window < width))
+    parallel = matrix[1:] @ weighted / max(weighted @ along, 1e-300)
+    turns = np.zeros((len(matrix), each.shape[1]))
+    for group_sums, jump in zip(sums, jumps, strict=True):
+        local = (group_sums[1:] - group_sums[0] * means[:, None]) / lengths
+        turns[1:] += np.tensordot(local[1:] - parallel[:, None, None] * local[0], jump)
+    slopes = sign * np.linalg.solve(model.information, turns)
     return [
         RowEffects(by_column, [(matrix[:, group], is_x - model.fitted[group], slopes)])
         for group, is_x in zip(examinees.groups, (1, 0), strict=True)
     ]
-
-
-def _turns(matrix: Array, index: Array, window: Array, counts: Array) -> Iterator[Array]:
-    """How each coefficient moves a row past those around it: only that changes its stratum."""
-    sizes = np.maximum(np.bincount(window, counts), 1)
-
-    def local(values: Array) -> Array:
-        return np.asarray(values - (np.bincount(window, counts * values) / sizes)[window])
-
-    along = local(index)
-    weighted = counts * along / max(counts @ along**2, 1e-300)
-    for term in matrix[1:]:
-        across = local(term)
-        yield across - along * (weighted @ across)

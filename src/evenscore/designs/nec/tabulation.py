@@ -28,10 +28,7 @@ class Adjusted(Tabulation):
         return self.describe(*self.members[0])
 
     def responses(self, influences: Sequence[Influence], tables: Sequence[Array]) -> list[Response]:
-        dense = [
-            influence.at(*np.indices(table.shape[1:]).reshape(2, -1)).reshape(*table.shape, -1)
-            for influence, table in zip(influences, self.tables, strict=True)
-        ]
+        dense = [influence.dense() for influence in influences]
         each = [_responses(*member, [d[b] for d in dense]) for b, member in enumerate(self.members)]
         return stacked(each)
 
