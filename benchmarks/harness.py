@@ -2,7 +2,6 @@
 
 import importlib.util
 import shutil
-import statistics
 import subprocess
 import tempfile
 import time
@@ -10,11 +9,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-BUDGET_SECONDS = 2.0
+BUDGET_SECONDS = 1.0
 
 
 def seconds(work):
-    """The median over as many calls as fit in the budget, after one to warm up."""
+    """The best of as many calls as fit in the budget, after one to warm up."""
     work()
     times = []
     while len(times) < 3 or sum(times) < BUDGET_SECONDS:
@@ -23,7 +22,7 @@ def seconds(work):
         times.append(time.perf_counter() - start)
         if sum(times) > 5 * BUDGET_SECONDS:
             break
-    return statistics.median(times)
+    return min(times)
 
 
 @dataclass
@@ -79,7 +78,7 @@ invisible(work())
 times <- c()
 while ((length(times) < 3 || sum(times) < {budget}) && sum(times) < 5 * {budget})
   times <- c(times, system.time(work())[["elapsed"]])
-cat("", median(times))
+cat("", min(times))
 """
 
 
@@ -99,6 +98,8 @@ def duration(value):
 
 def row(case):
     ours, theirs = seconds(case.work), case.peer.seconds()
+    # The machine's speed drifts, so evenscore is timed on both sides of the peer.
+    ours = (ours + seconds(case.work)) / 2
     peer = "not installed" if theirs is None else duration(theirs)
     ratio = "" if theirs is None else f"{theirs / ours:,.{1 if theirs < 20 * ours else 0}f}"
     goal = "" if case.goal is None else f"{case.goal:,g}"

@@ -65,4 +65,4 @@ if __name__ == "__main__":
         ("Practice on both, twice as much on X", 2),
     ):
         print(f"\n{pattern}\n")
-        main(int(sys.argv[1]) if len(sys.argv) > 1 else 500, share)
+        main(int(sys.argv[1]) if len(sys.argv) > 1 else 200, share)

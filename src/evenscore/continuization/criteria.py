@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
-from evenscore.arrays import Array
+from evenscore.arrays import Array, chunks
 from evenscore.continuization.density import Density
 from evenscore.continuization.minimise import Criterion, minimise
 from evenscore.continuization.smooth import Smoother
@@ -47,6 +47,24 @@ class Choice:
     bandwidth: Array
     derivative: Callable[[], Array] | None = None
     observed_derivative: Callable[[], Array] | None = None
+
+    def split(self, count: int) -> list["Choice"]:
+        """Equal parts of the batch. Their derivatives are worked out once, together."""
+        size = len(self.bandwidth) // count
+        known: dict[object, Array] = {}
+
+        def part(whole: Callable[[], Array], rows: slice) -> Array:
+            if whole not in known:
+                known[whole] = whole()
+            return known[whole][rows]
+
+        wholes = self.derivative, self.observed_derivative
+        return [
+            Choice(
+                self.bandwidth[rows], *(whole and partial(part, whole, rows) for whole in wholes)
+            )
+            for rows in chunks(len(self.bandwidth), 1, size)
+        ]
 
 
 @lru_cache(maxsize=64)

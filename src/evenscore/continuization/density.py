@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from evenscore.arrays import Array, chunks
 from evenscore.continuization.smooth import Smoother
@@ -29,7 +28,7 @@ class Density:
     masses: Array | None = None
     leave_out: bool = False
     gap: int = 0
-    cut_off: float = 1e-12
+    cut_off: float = 1e-11
 
     def at(self, bandwidths: Array, members: Array | slice = slice(None)) -> Array:
         """For `bandwidths` of (members, H), an array of (members, H, scores)."""
@@ -117,7 +116,7 @@ def _neighbours(masses: Array, half: int) -> tuple[Array, Array]:
     padded = np.zeros((batch, size + 2 * half))
     padded[:, half : half + size] = masses
     outer, inner = padded.strides
-    view = as_strided(padded, (batch, 2 * half + 1, size), (outer, inner, inner), writeable=False)
+    view = np.ndarray((batch, 2 * half + 1, size), float, padded, strides=(outer, inner, inner))
     return view, np.arange(-half, half + 1, dtype=float)[:, None]
 
 

@@ -22,7 +22,7 @@ _MOST_VALLEYS = 4
 
 def minimise(criterion: Criterion, grid: Array, members: Array) -> Array:
     """Refine the valleys of the criterion on an increasing `grid`, and take the lowest."""
-    values = criterion(np.broadcast_to(grid, (len(members), len(grid))), members)
+    values = criterion(grid[None].repeat(len(members), axis=0), members)
     valleys = valleys_of(values)
     if np.count_nonzero(valleys) > _MOST_VALLEYS:
         depths = np.where(valleys, values, np.inf)

@@ -137,11 +137,11 @@ class KernelCdf:
         for part, cells, z in self._windows(points, widths, least):
             shares = tails.shares.take(cells + rows[part] * tails.size)
             below = tails.below[rows[part], cells[0]]
-            values[0, part] = below + np.einsum("we,we->e", shares, kernel.cdf(z))
+            values[0, part] = below + (shares * kernel.cdf(z)).sum(axis=0)
             if orders > 1:
                 density, width = kernel.density(z), widths[part]
-                values[1, part] = np.einsum("we,we->e", shares, density) / width
-                values[2, part] = np.einsum("we,we->e", shares, kernel.slope(z, density)) / width**2
+                values[1, part] = (shares * density).sum(axis=0) / width
+                values[2, part] = (shares * kernel.slope(z, density)).sum(axis=0) / width**2
         return values
 
     def _windows(
@@ -195,10 +195,10 @@ class KernelCdf:
         batch, outputs, size = by_share.shape
         by_stretch = density * (positions - self._mean)
         growth = (stretch - 1 / stretch) * by_stretch
-        by_moment = np.stack(
-            [(1 - stretch) * density, -growth / (2 * distribution.variance[:, None])], axis=1
-        )
-        powers = np.stack([distribution.deviations, distribution.deviations**2], axis=2)
+        by_moment = np.array(
+            [(1 - stretch) * density, growth / (-2 * distribution.variance[:, None])]
+        ).swapaxes(0, 1)
+        powers = np.array([distribution.deviations, distribution.deviations**2]).transpose(1, 2, 0)
         by_parameter = np.empty((batch, size + 1, outputs))
         np.add(by_share.swapaxes(1, 2), powers @ by_moment, out=by_parameter[:, :size])
         by_parameter[:, size] = by_width + growth / self.bandwidth[:, None]

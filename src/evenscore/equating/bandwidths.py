@@ -8,7 +8,7 @@ import numpy as np
 from evenscore.arrays import Array, chunks
 from evenscore.continuization.criteria import Choice, Task
 from evenscore.continuization.kernels import KERNELS
-from evenscore.continuization.selectors import SELECTORS
+from evenscore.continuization.selectors import SELECTORS, Selector
 from evenscore.continuization.smooth import KernelCdf, Smoother
 from evenscore.designs.base import Plan, Tabulation
 from evenscore.designs.targets import Margin, Mixtures
@@ -17,6 +17,7 @@ from evenscore.equating.settings import Settings
 from evenscore.errors import SettingError, require
 from evenscore.presmoothing.averaging import ModelAverage
 from evenscore.presmoothing.smoothers import Smoothed
+from evenscore.scores.distributions import Distribution
 
 SPLITS = 1000
 _MOST_TO_SPLIT = 10**9
@@ -45,22 +46,43 @@ def smooth_targets(
     """An anchor follows the settings of the form that it was taken with, step for step."""
     settings = stages.settings
     assert settings.kernel is not None and settings.bandwidth is not None
-    forms, choices = {}, {}
-    averages = targets.averages if isinstance(targets, AveragedTargets) else {}
-    for name, distribution in targets.distributions.items():
+    alike: dict[tuple[float | str, str, int], list[str]] = {}
+    for name, scores in targets.ranges.items():
         form = "xy".index(name[-1])
-        bandwidth, kernel = settings.bandwidth[form], KERNELS[settings.kernel[form]]
+        bandwidth = settings.bandwidth[form]
+        in_steps = (
+            bandwidth if isinstance(bandwidth, str) else bandwidth / targets.ranges[name[-1]].step
+        )
+        alike.setdefault((in_steps, settings.kernel[form], scores.size), []).append(name)
+    forms, choices = {}, {}
+    for (bandwidth, kernel, _), names in alike.items():
         if isinstance(bandwidth, str):
-            smoother = Smoother(kernel, SELECTORS[bandwidth].scaled)
-            examinees = _Examinees(stages, targets.margins[name], averages.get(name))
-            task = Task(distribution, smoother, examinees.size, examinees.halves)
-            choices[name] = SELECTORS[bandwidth].choose(task)
+            smoother = Smoother(KERNELS[kernel], SELECTORS[bandwidth].scaled)
+            found = _choose_together(SELECTORS[bandwidth], smoother, stages, targets, names)
         else:
-            smoother = Smoother(kernel)
-            steps = bandwidth / targets.ranges[name[-1]].step
-            choices[name] = Choice(np.full(len(distribution.mean), steps))
-        forms[name] = KernelCdf(distribution, smoother, choices[name].bandwidth)
-    return forms, choices
+            smoother = Smoother(KERNELS[kernel])
+            found = [Choice(np.full(len(stages.tabulation.tables[0]), bandwidth))] * len(names)
+        for name, choice in zip(names, found, strict=True):
+            choices[name] = choice
+            forms[name] = KernelCdf(targets.distributions[name], smoother, choice.bandwidth)
+    return {name: forms[name] for name in targets.ranges}, choices
+
+
+def _choose_together(
+    selector: Selector, smoother: Smoother, stages: Stages, targets: Mixtures, names: Sequence[str]
+) -> list[Choice]:
+    """Distributions of one length make one batch, which halves the calls of a single equating."""
+    averages = targets.averages if isinstance(targets, AveragedTargets) else {}
+    examinees = [_Examinees(stages, targets.margins[name], averages.get(name)) for name in names]
+    shares = np.concatenate([targets.distributions[name].probabilities for name in names])
+    batch = len(shares) // len(names)
+    task = Task(
+        Distribution(targets.ranges[names[0]], shares),
+        smoother,
+        lambda: np.concatenate([part.size() for part in examinees]),
+        lambda member: examinees[member // batch].halves(member % batch),
+    )
+    return selector.choose(task).split(len(names))
 
 
 @dataclass(frozen=True, eq=False)

@@ -72,7 +72,7 @@ class Chain:
         stages = []
         for start, end in self.links:
             rank = self.forms[start].rank(positions)
-            before = self.forms[start].slopes(np.broadcast_to(positions, rank.value.shape), rank)
+            before = self.forms[start].slopes(positions + np.zeros(rank.value.shape), rank)
             positions = self.forms[end].quantile(rank)
             after = self.forms[end].slopes(positions, rank)
             density = np.maximum(after.by_score, _LEAST_HAZARD * np.abs(rank.value) + 1e-280)

@@ -5,6 +5,7 @@ Every stage works on a batch of draws, and one equating is a batch of one.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
 
@@ -117,7 +118,8 @@ def link(design: Design, stages: Stages, searches: Sequence[Searched | None] = (
         return Run(stages, Chain(curves), targets)
     if isinstance(targets, Mixtures):
         require(
-            np.min([d.variance for d in targets.distributions.values()], axis=0) > _LEAST_VARIANCE,
+            reduce(np.minimum, (d.variance for d in targets.distributions.values()))
+            > _LEAST_VARIANCE,
             "A score distribution has no variance. Equating needs scores that differ.",
         )
     if method in MOMENT_METHODS:

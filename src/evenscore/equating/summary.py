@@ -96,7 +96,7 @@ def _bandwidths(run: Run) -> dict[str, float]:
     if run.targets is None:
         return {}
     ranges = run.targets.ranges
-    names = sorted(run.choices, key=len)
+    names = sorted(run.choices, key=lambda name: (len(name), name))
     return {name: float(run.choices[name].bandwidth[0] * ranges[name].step) for name in names}
 
 

@@ -51,8 +51,7 @@ class Basis:
     def logits(self, coefficients: Array) -> Array:
         batch, height, width = coefficients.shape
         if width == 1:
-            logits = (coefficients[:, :, 0] @ self.rows.functions)[:, :, None]
-            return np.asarray(logits * self.columns.functions)
+            return np.asarray((coefficients[:, :, 0] @ self.rows.functions)[:, :, None])
         by_column = coefficients.reshape(-1, width) @ self.columns.functions
         logits = self.rows.functions.T @ by_column.reshape(batch, height, -1)
         if self.support is not None:

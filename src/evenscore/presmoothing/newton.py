@@ -23,6 +23,7 @@ class _Layout:
     column_pairs: tuple[Array, Array]
     entries: Array
     identity: Array
+    ridge: Array
 
 
 @lru_cache(maxsize=256)
@@ -32,7 +33,15 @@ def _layout(used: bytes, width: int) -> _Layout:
     row_pairs, row_entries = _pairs(rows)
     column_pairs, column_entries = _pairs(columns)
     entries = row_entries * len(column_pairs[0]) + column_entries
-    return _Layout(rows, columns, row_pairs, column_pairs, entries, np.eye(len(rows)))
+    return _Layout(
+        rows,
+        columns,
+        row_pairs,
+        column_pairs,
+        entries,
+        np.eye(len(rows)),
+        RIDGE * np.eye(len(rows)),
+    )
 
 
 def _pairs(functions: Array) -> tuple[tuple[Array, Array], Array]:
@@ -56,6 +65,7 @@ class Terms:
         self.held = held[:, layout.rows, layout.columns]
         self._shape = held.shape[1:]
         self._all_held = bool(self.held.all())
+        self._is_plain = self._shape == (len(self.rows), 1)
         rows, columns = basis.rows.functions, basis.columns.functions
         self._row_products = rows[layout.row_pairs[0]] * rows[layout.row_pairs[1]]
         self._column_products = (
@@ -63,6 +73,8 @@ class Terms:
         ).T
 
     def matrix(self, coefficients: Array) -> Array:
+        if self._is_plain:
+            return coefficients[:, :, None]
         matrix = np.zeros((len(coefficients), *self._shape))
         matrix[:, self.rows, self.columns] = coefficients
         return matrix
@@ -85,8 +97,7 @@ class Terms:
             both = held[:, :, None] & held[:, None, :]
             information = np.where(both, information, self.layout.identity)
             right = right * held[:, :, None]
-        ridge = self.layout.identity * (RIDGE * (information + 1))
-        return _solve(information + ridge, right)
+        return _solve(information + self.layout.ridge * (information + 1), right)
 
 
 def _solve(matrices: Array, right: Array) -> Array:
@@ -136,7 +147,7 @@ def _climb(terms: Terms, means: Array, members: Array, found: Maximum, iteration
         trial = point + step
         trial_height, trial_step, trial_gain = _newton_step(terms, trial, means, held)
         better = (trial_height >= height - 1e-12) & (trial_gain < np.inf)
-        stalled = (trial_height <= height) & (gain < STALLED_TOLERANCE)
+        stalled = (trial_height <= height) & (gain < STALLED_TOLERANCE) & better
         if better.all():
             point, step, height, gain = trial, trial_step, trial_height, trial_gain
         else:
@@ -144,7 +155,7 @@ def _climb(terms: Terms, means: Array, members: Array, found: Maximum, iteration
             step[worse] *= _safe_fraction(terms, point[worse], step[worse], gain[worse])
             point[better], step[better] = trial[better], trial_step[better]
             height[better], gain[better] = trial_height[better], trial_gain[better]
-        done = (gain < TOLERANCE) | (stalled & better)
+        done = (gain < TOLERANCE) | stalled
         if done.any():
             found.coefficients[members[done]] = point[done]
             found.log_likelihood[members[done]] = height[done]
@@ -166,9 +177,9 @@ def _newton_step(
     gradient = means - information[:, 0]
     step = terms.solve(information, gradient[:, :, None], held)[:, :, 0]
     log_total = np.log(total[:, 0, 0])
-    gain = np.abs((step * gradient).sum(axis=1))
+    gain = np.abs(np.vecdot(step, gradient))
     step[:, 0] -= log_total
-    return (point * means).sum(axis=1) - log_total, step, gain
+    return np.vecdot(point, means) - log_total, step, gain
 
 
 def _safe_fraction(terms: Terms, point: Array, step: Array, gain: Array) -> Array:

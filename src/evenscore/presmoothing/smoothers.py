@@ -68,6 +68,8 @@ def presmooth(
         search(sample, table, spec, _criteria(spec)) if isinstance(spec, Search) else None
         for sample, table, spec in zip(samples, tables, specs, strict=True)
     ]
+    if together := _fit_together(samples, tables, specs):
+        return together, searches
     smoothed: list[Smoothed] = []
     for sample, table, spec, searched in zip(samples, tables, specs, searches, strict=True):
         if isinstance(spec, LogLinear):
@@ -77,6 +79,32 @@ def presmooth(
         else:
             smoothed.append(Unsmoothed(table))
     return smoothed, searches
+
+
+def _fit_together(
+    samples: Sequence[Sample], tables: Sequence[Array], specs: Sequence[object]
+) -> list[Smoothed]:
+    """Two short lists of counts under one model make one batch, which halves the calls.
+
+    They then share a basis. If either does not settle quickly on it, each gets its own.
+    """
+    model, first, last = specs[0], samples[0], samples[-1]
+    are_alike = (
+        len(samples) == 2
+        and specs[1] == model
+        and first.variables[0].range == last.variables[0].range
+    )
+    if not (
+        are_alike
+        and isinstance(model, LogLinear)
+        and len(tables[0]) == 1
+        and not first.is_bivariate
+    ):
+        return []
+    degrees, both = model.degrees(is_bivariate=False), np.concatenate(tables)
+    basis = make_basis(first, both.sum(axis=0) / 2, degrees, model)
+    fit = fit_models(basis, both, np.array([degrees] * 2), iterations=10)
+    return [] if fit.status.any() else [fit.take(slice(1)), fit.take(slice(1, 2))]
 
 
 def _criteria(spec: Search) -> Sequence[str]:

@@ -26,7 +26,7 @@ class Distribution:
 
     @cached_property
     def variance(self) -> Array:
-        return np.asarray((self.probabilities * self.deviations**2).sum(axis=1))
+        return np.asarray(np.vecdot(self.probabilities * self.deviations, self.deviations))
 
     def take(self, members: Array | slice) -> "Distribution":
         return Distribution(self.range, self.probabilities[members])

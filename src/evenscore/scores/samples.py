@@ -90,7 +90,7 @@ def tabulate(
     positions = [source.positions(v.column, v.range, counts) for v in variables]
     shape = (variables[0].range.size, variables[1].range.size if len(variables) == 2 else 1)
     cells = positions[0] if len(variables) == 1 else positions[0] * shape[1] + positions[1]
-    complete = np.logical_and.reduce([position != MISSING for position in positions])
+    complete = (positions[0] != MISSING) & (positions[-1] != MISSING)
     left_out = 0
     if not complete.all():
         left_out = int((~complete).sum() if counts is None else counts[~complete].sum())
