@@ -141,7 +141,7 @@ def test_cross_validation_lands_where_the_whole_grid_does(kernel, seed, scaled):
     counts = random_counts(seed)
     counts = np.append(counts, [0] * 9 + [1]) if seed == 4 else counts
     first = np.random.default_rng(seed).multivariate_hypergeometric(
-        counts, counts.sum() // 2, size=30
+        counts, counts.sum() // 2, size=60
     )
     second, scores, grid = counts - first, np.arange(len(counts)), np.arange(1, 501) / 100
     best = []

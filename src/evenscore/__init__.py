@@ -17,10 +17,19 @@ from evenscore.inference.invariance import Invariance, invariance
 from evenscore.inference.sensitivity import Sensitivity, model_fit, sensitivity
 from evenscore.irt import IRT
 from evenscore.presmoothing.models import Averaged, LogLinear, Search
+from evenscore.report.plots import plot_simulation
 from evenscore.scores.ranges import ScoreRange
+from evenscore.simulation import populations
+from evenscore.simulation.planning import SamplePlan, plan
+from evenscore.simulation.simulate import simulate
 from evenscore.version import __version__
 
 __all__ = [
+    "populations",
+    "simulate",
+    "plan",
+    "SamplePlan",
+    "plot_simulation",
     "CB",
     "EG",
     "IRT",

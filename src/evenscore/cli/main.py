@@ -10,6 +10,7 @@ from evenscore.cli.compare import compare_command, invariance_command
 from evenscore.cli.equate import equate_command
 from evenscore.cli.example import example_command
 from evenscore.cli.items import calibrate_command, link_command
+from evenscore.cli.simulation import plan_command, study_command
 from evenscore.errors import EvenscoreError, EvenscoreWarning
 from evenscore.report.layout import printable
 from evenscore.version import __version__
@@ -50,4 +51,6 @@ main.add_command(compare_command)
 main.add_command(invariance_command)
 main.add_command(calibrate_command)
 main.add_command(link_command)
+main.add_command(plan_command)
+main.add_command(study_command)
 main.add_command(example_command)

@@ -23,6 +23,7 @@ PAPERS_TOP = 5.0
 _SHORT_FORM = 41
 _COARSE_RATIO = 1.45
 _CENTRAL_SPLITS = 100
+_MOST_FOR_MATRICES = 300
 _TINY = 1e-300
 
 
@@ -44,10 +45,47 @@ class Splits:
         held_out = self.held_out[splits]
         # One bandwidth at a time, so that a narrow one does not pay for a wide one's window.
         for column in range(bandwidths.shape[1]):
-            heights = self.density.at(bandwidths[:, column, None], splits)[:, 0]
+            widths = bandwidths[:, column]
+            heights = (
+                self._interpolated(widths[0], splits)
+                if (widths == widths[:1]).all() and len(splits) > 50
+                else None
+            )
+            heights = self.density.at(widths[:, None], splits)[:, 0] if heights is None else heights
             logs = np.log(np.maximum(heights, _TINY))
             losses[:, column] = heights.sum(axis=1) - np.einsum("sj,sj->s", held_out, logs)
         return losses
+
+    def _interpolated(self, bandwidth: float, splits: Array) -> Array | None:
+        """The densities by a few matrix products, if those are exact to rounding in the loss.
+
+        The splits' kernels differ only in where their stretch puts each score, and that little, so
+        a polynomial through a few placings serves them all.
+        """
+        density, kernel = self.density, self.density.smoother.kernel
+        scores = density.distribution.range.positions
+        if len(scores) > _MOST_FOR_MATRICES:
+            return None
+        stretch, shifts = density.shifts(np.full((len(splits), 1), bandwidth), splits)
+        centre = shifts.mean(axis=0)
+        offsets = shifts[:, 0] - centre
+        radius = max(offsets.max(), -offsets.min(), 1e-30)
+        growth = radius / bandwidth * (4 + density.gap / bandwidth) / 2
+        count = next((n for n in range(1, 14) if 2 * growth**n / math.factorial(n) < 1e-8), 0)
+        if not count or not (kernel.is_smooth or count == 1):
+            return None
+        nodes = np.cos(np.pi * (np.arange(count) + 0.5) / count)
+        placed = kernel.density(
+            (scores + centre + radius * nodes[:, None, None] - scores[:, None]) / bandwidth
+        )
+        powers = np.tensordot(np.linalg.inv(np.vander(nodes)), placed, axes=1)
+        masses = density.distribution.probabilities[splits]
+        offsets /= radius
+        heights = masses @ powers[0]
+        for power in powers[1:]:
+            heights *= offsets
+            heights += masses @ power
+        return np.asarray(heights * (stretch / bandwidth))
 
     def loss_on_grid(self, points: Array, splits: Array) -> Array:
         return self.loss(np.broadcast_to(points * GRID_STEP, (len(splits), len(points))), splits)

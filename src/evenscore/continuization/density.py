@@ -40,7 +40,7 @@ class Density:
 
     def _sum(self, bandwidths: Array, members: Array | slice, slope: bool) -> Array:
         kernel = self.smoother.kernel
-        stretch, shifts = self._shifts(bandwidths, members)
+        stretch, shifts = self.shifts(bandwidths, members)
         values = np.empty(shifts.shape)
         for rows, columns, z, masses, _ in self._windows(bandwidths, shifts, members):
             heights = kernel.density(z)
@@ -49,7 +49,7 @@ class Density:
         values *= ((stretch / bandwidths) ** (1 + slope))[:, :, None]
         return values
 
-    def _shifts(self, bandwidths: Array, members: Array | slice) -> tuple[Array, Array]:
+    def shifts(self, bandwidths: Array, members: Array | slice) -> tuple[Array, Array]:
         """The stretch, and how far each stretched point lies from its own score."""
         stretch = self.smoother.stretch(bandwidths, self.distribution.variance[members, None])
         distances = self.distribution.deviations[members, None, :] + self.offset
@@ -81,7 +81,7 @@ class Density:
         (batch, H, scores).
         """
         distribution, kernel = self.distribution, self.smoother.kernel
-        stretch, shifts = self._shifts(bandwidths, slice(None))
+        stretch, shifts = self.shifts(bandwidths, slice(None))
         weights = weights * ((stretch / bandwidths) ** (1 + slope))[:, :, None]
         by_mass, value, by_shift = np.empty((3, *shifts.shape))
         for rows, columns, z, masses, lags in self._windows(bandwidths, shifts, slice(None)):

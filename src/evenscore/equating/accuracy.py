@@ -56,7 +56,9 @@ def standard_errors(responses: Sequence[Response], values: Array, conversion: Co
     return np.asarray(np.minimum(np.sqrt(variance), conversion.target.span))
 
 
-def percent_relative_errors(run: Run | BlendedRun, inverted: bool = False) -> Array:
+def percent_relative_errors(
+    run: Run | BlendedRun, inverted: bool = False, equated: Array | None = None
+) -> Array:
     """How far each moment of the equated scores misses the old form's, as (batch, moments).
 
     A chain's two links are compounded. It is NaN where no distribution or a zero moment is at hand.
@@ -70,11 +72,13 @@ def percent_relative_errors(run: Run | BlendedRun, inverted: bool = False) -> Ar
     distributions, conversion = run.targets.distributions, directed(run, inverted)
     if len(distributions) == 2:
         start, end = ("y", "x") if inverted else ("x", "y")
-        ratio = _moment_ratios(conversion, distributions[start], distributions[end])
+        ratio = _moment_ratios(conversion, distributions[start], distributions[end], equated)
     elif isinstance(conversion, Chain):
         first, second = (
             _moment_ratios(
-                Chain({n: conversion.forms[n] for n in link}), *map(distributions.__getitem__, link)
+                Chain({n: conversion.forms[n] for n in link}),
+                distributions[link[0]],
+                distributions[link[1]],
             )
             for link in conversion.links
         )
@@ -84,9 +88,12 @@ def percent_relative_errors(run: Run | BlendedRun, inverted: bool = False) -> Ar
     return np.asarray(100 * (ratio - 1))
 
 
-def _moment_ratios(conversion: Conversion, start: Distribution, end: Distribution) -> Array:
+def _moment_ratios(
+    conversion: Conversion, start: Distribution, end: Distribution, equated: Array | None = None
+) -> Array:
     powers = np.arange(1, MOMENTS + 1)
-    equated = conversion(start.range.scores[None])[:, :, None] ** powers
+    equated = conversion(start.range.scores[None]) if equated is None else equated
+    equated = equated[:, :, None].repeat(MOMENTS, axis=2).cumprod(axis=2)
     old = end.range.scores[:, None] ** powers
     moments = end.probabilities @ old
     is_zero = np.abs(moments) <= 1e-9 * (end.probabilities @ np.abs(old))

@@ -23,7 +23,7 @@ from evenscore.equating.resampling import resample
 from evenscore.equating.result import Details, Equating, Origin
 from evenscore.equating.settings import Blend
 from evenscore.equating.summary import summarise
-from evenscore.errors import DataError, FitError, SettingError
+from evenscore.errors import DataError, SettingError, require
 from evenscore.options import DEFAULT_SEED, number
 from evenscore.scores.distributions import Distribution
 
@@ -129,7 +129,7 @@ def fit(estimator: Estimator, run: Run | BlendedRun | None = None) -> Equating:
         see = resample(estimator, SEE_REPLICATES, estimator.settings.seed).values.std(
             axis=0, ddof=1
         )
-    _check_table(equated, see, conversion.target.step)
+    check_tables(equated[None], see[None], conversion.target.step)
     details = Details(
         summary=lambda: summarise(estimator, origin.run),
         no_data=lambda: (
@@ -145,12 +145,13 @@ def fit(estimator: Estimator, run: Run | BlendedRun | None = None) -> Equating:
     return Equating(conversion, equated, see, details, see_method, inverted)
 
 
-def _check_table(equated: Array, see: Array, step: float) -> None:
-    if not (np.isfinite(equated + see).all() and (equated[1:] >= equated[:-1] - 1e-6 * step).all()):
-        raise FitError(
-            "These settings give no finite, increasing table for these data. Try presmoothing with "
-            "lower degrees, or a larger bandwidth."
-        )
+def check_tables(equated: Array, see: Array, step: float) -> None:
+    rising = equated[:, 1:] >= equated[:, :-1] - 1e-6 * step
+    require(
+        np.isfinite(equated + see).all(axis=1) & rising.all(axis=1),
+        "These settings give no finite, increasing table for these data. Try presmoothing with "
+        "lower degrees, or a larger bandwidth.",
+    )
 
 
 def _far_from_data(design: Design, form: int, scores: Array) -> Mask:

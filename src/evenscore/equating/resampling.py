@@ -112,12 +112,17 @@ def _blas() -> Any:
     return ThreadpoolController()
 
 
+def one_blas_thread() -> Any:
+    """The linear algebra's own threads only compete with ours."""
+    return _blas().limit(limits=1)
+
+
 @contextmanager
 def _threads() -> Iterator[ThreadPoolExecutor]:
-    """NumPy frees the interpreter while it works. The linear algebra's own threads only compete."""
+    """NumPy frees the interpreter while it works."""
     pool = ThreadPoolExecutor(min(core_count(), 8))
     try:
-        with _blas().limit(limits=1):
+        with one_blas_thread():
             yield pool
     finally:
         pool.shutdown(cancel_futures=True)

@@ -1,17 +1,16 @@
-"""Writing results, whole or not at all."""
+"""Writing results to files."""
 
-import os
-import secrets
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import pandas as pd
 
+from evenscore.atomic import whole_file
 from evenscore.equating.result import Equating
-from evenscore.errors import DataError, SettingError
+from evenscore.errors import SettingError
 from evenscore.files.saved import json_bytes, to_json
 
 TABLE_FORMATS = (".csv", ".tsv")
@@ -41,25 +40,6 @@ def check_output(
         raise SettingError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
     if target.exists() and any(Path(i).exists() and target.samefile(i) for i in inputs):
         raise SettingError(f"{path} is one of the input files. Write to another file.")
-
-
-@contextmanager
-def whole_file(path: str | PathLike[str]) -> Iterator[BinaryIO]:
-    """Write beside the target, and take its place only once everything is on the disk."""
-    target = Path(path).resolve()
-    temporary = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            if target.exists():
-                temporary.chmod(target.stat().st_mode)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(target)
-    except OSError as error:
-        raise DataError(f"Cannot write {path}: {error.strerror}. It was left as it was.") from None
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def write_files(contents: Mapping[str, bytes]) -> None:

@@ -131,11 +131,11 @@ def _guessing_test(
 
 def simulate_scores(items: Items, abilities: Array, rng: np.random.Generator) -> Array:
     """As (examinees, items)."""
-    scores = np.empty((len(items.tops), len(abilities)), np.int8)
-    for item, row in enumerate(scores):
-        reached = items.take(np.array([item])).chances(abilities).cumsum(axis=0)[:-1]
-        row[:] = (rng.random(len(abilities)) > reached).sum(axis=0)
-    return scores.T
+    chances = np.split(items.chances(abilities), items.cell_starts[1:-1])
+    drawn = [
+        (rng.random(len(abilities)) > item[:-1].cumsum(axis=0)).sum(axis=0) for item in chances
+    ]
+    return np.array(drawn, np.int8).T
 
 
 def _simulated(form: Form, items: Items, rng: np.random.Generator) -> Form:

@@ -24,6 +24,12 @@ def _add_items(distribution: Array, chances: Sequence[Array]) -> Array:
     return distribution
 
 
+def conditional_distributions(items: Items, abilities: Array) -> Array:
+    """Of the summed score at each ability, as (scores, abilities)."""
+    chances = np.split(items.chances(abilities), items.cell_starts[1:-1])
+    return _add_items(np.ones((1, len(abilities))), chances)
+
+
 def _without_each(distribution: Array, chances: Sequence[Array]) -> Iterator[Array]:
     """The sum's distribution less each item in turn, by halving: n log n additions, not n squared."""
     if len(chances) == 1:
@@ -63,7 +69,7 @@ class ScoreDistribution:
 
     @cached_property
     def _conditional(self) -> Array:
-        return _add_items(np.ones((1, len(self._nodes))), self._chances)
+        return conditional_distributions(self.items, self._nodes)
 
     @property
     def values(self) -> Array:

@@ -1,0 +1,56 @@
+"""Plots on matplotlib. Each takes and returns axes."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from evenscore.errors import SettingError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_STYLES = ("-", "--", "-.", ":")
+
+
+def plain(text: object) -> str:
+    """Without the dollar signs that would start a formula."""
+    return str(text).replace("$", r"\$")
+
+
+def plot_lines(table: pd.DataFrame, title: str = "", ax: "Axes | None" = None) -> "Axes":
+    """A line for each column, over the index. Sample sizes get a logarithmic axis."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    for i, (name, values) in enumerate(table.items()):
+        marker = "o" if len(table) < 12 else None
+        ax.plot(
+            table.index,
+            values,
+            _STYLES[i % len(_STYLES)],
+            marker=marker,
+            markersize=4,
+            label=plain(name),
+        )
+    if table.index.name == "size" and table.index.dtype.kind in "iuf":
+        ax.set_xscale("log")
+    ax.set(title=plain(title), xlabel=plain(table.index.name))
+    ax.grid(alpha=0.25)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(frameon=False, fontsize="small")
+    return ax
+
+
+def plot_simulation(
+    results: pd.DataFrame, measure: str = "rmse", *, ax: "Axes | None" = None
+) -> "Axes":
+    """Each method's measure: by score for one condition, and else by size, averaged over populations."""
+    rows = results[(results["measure"] == measure) & (results["detail"] == "")]
+    if rows.empty:
+        raise SettingError(f"The results have no measure {measure!r} to plot.")
+    is_single = len(rows.groupby(["population", "size"])) == 1 and rows["score"].notna().any()
+    rows = rows if is_single else rows[rows["score"].isna()]
+    return plot_lines(
+        rows.pivot_table("value", "score" if is_single else "size", "method"), measure, ax
+    )

@@ -1,0 +1,1 @@
+"""Simulation: populations with a known equating, the runner, its measures and the studies."""

@@ -1,0 +1,101 @@
+"""How many examinees an equating needs."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evenscore.equating.result import Equating
+from evenscore.equating.settings import Settings, keywords
+from evenscore.errors import SettingError
+from evenscore.options import number
+from evenscore.presmoothing.models import Averaged, Search
+from evenscore.simulation.populations import from_data
+from evenscore.simulation.simulate import simulate
+
+_REPLICATES = 200
+_SIMULATED_SIZES = (30, 10**8)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SamplePlan:
+    """`sizes` bring the SEE to `target`, at `score` or as a root mean square over X's examinees."""
+
+    target: float
+    score: float | None
+    pilot_see: float
+    pilot_sizes: list[int]
+    sizes: list[int]
+    basis: str
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {
+                "sample": range(1, len(self.sizes) + 1),
+                "pilot": self.pilot_sizes,
+                "needed": self.sizes,
+            }
+        )
+
+    def record(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    def __repr__(self) -> str:
+        where = "over all examinees" if self.score is None else f"at the score {self.score:g}"
+        pilot, needed = (
+            " and ".join(f"{n:,}" for n in sizes) for sizes in (self.pilot_sizes, self.sizes)
+        )
+        return (
+            f"With {pilot} examinees, the SEE {where} is {self.pilot_see:.3f}.\n"
+            f"An SEE of {self.target:g} needs about {needed}, {self.basis}."
+        )
+
+
+def plan(pilot: Equating, target: float, *, score: float | None = None) -> SamplePlan:
+    """The sample sizes, in the pilot's proportions, that bring the SEE down to `target`.
+
+    The SEE falls as the root of the size. Where the data choose the smoothing, it also changes with
+    that choice, so samples of the needed size are simulated from a model of the pilot.
+    """
+    estimator, target = pilot.origin.estimator, number(target, "The target", 1e-6)
+    design, settings = estimator.design, estimator.settings
+    weights = design.counts_of(int(pilot.inverted))
+    if score is not None:
+        weights = np.isclose(pilot.scores, number(score, "score")) * 1.0
+        if not weights.any():
+            raise SettingError(f"{score:g} is not a score of the range {pilot.conversion.source}.")
+    see = float(np.average(pilot.see**2, weights=weights) ** 0.5)
+    if see == 0:
+        raise SettingError(
+            "The SEE there is zero by construction, so no sample size follows from it."
+        )
+    sizes = np.array([sample.size for sample in design.samples])
+    factor, basis = (see / target) ** 2, "as the SEE falls with the root of the size"
+    can_simulate = design.frequencies() and pilot.see_method == "analytic" and not pilot.inverted
+    if (
+        can_simulate
+        and isinstance(settings, Settings)
+        and isinstance(settings.presmooth[0], Averaged | Search)
+    ):
+        population = from_data(design)
+        for _ in range(2):
+            tried = np.ceil(
+                np.clip(factor * sizes.min(), *_SIMULATED_SIZES) / sizes.min() * sizes
+            ).astype(int)
+            found = simulate(
+                population,
+                [tuple(tried)],
+                {"": keywords(settings)},
+                replicates=_REPLICATES,
+                workers=1,
+                progress=False,
+            )
+            expected = found.query("measure == 'see'").dropna(subset="score")["value"].to_numpy()
+            factor = tried[0] / sizes[0] * np.average(expected**2, weights=weights) / target**2
+        basis = "by simulation from a model of the pilot"
+    return SamplePlan(
+        target, score, see, sizes.tolist(), [max(2, math.ceil(factor * n)) for n in sizes], basis
+    )

@@ -1,0 +1,285 @@
+"""Populations whose true equating is known."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import betainc, expit, logit, ndtr, ndtri
+
+from evenscore.arrays import Array
+from evenscore.designs.base import Design
+from evenscore.designs.neat import NEAT, possible_cells
+from evenscore.designs.nec.design import NEC
+from evenscore.designs.registry import DESIGNS
+from evenscore.designs.sg import SG
+from evenscore.equating.equate import equate
+from evenscore.errors import SettingError
+from evenscore.inference.sensitivity import model_fit
+from evenscore.irt.choice import simulate_scores
+from evenscore.irt.items import Items
+from evenscore.irt.scoring import conditional_distributions
+from evenscore.irt.settings import BINARY
+from evenscore.options import choice, generator, number, pair, whole_number
+from evenscore.presmoothing.models import LogLinear
+from evenscore.scores.items import MAX_ITEMS
+from evenscore.scores.ranges import ScoreRange
+from evenscore.scores.samples import Sample, Variable
+from evenscore.simulation.population import EVERYONE, Population, RowPopulation, TablePopulation
+
+__all__ = [
+    "beta",
+    "copula",
+    "covariates",
+    "from_data",
+    "from_tables",
+    "irt",
+    "item_bank",
+    "item_responses",
+]
+
+_ABILITIES = np.linspace(-6, 6, 121)
+
+
+def from_tables(
+    design: str, tables: Sequence[Any], *, internal_anchor: bool = False
+) -> TablePopulation:
+    """From each sample's probabilities for the scores 0, 1, 2, ...: "EG", "SG", "CB" or "NEAT"."""
+    kind = DESIGNS[choice(design, ("EG", "SG", "CB", "NEAT"), "design")]
+    samples = []
+    for name, given in zip("XY", tables, strict=False):
+        table = np.asarray(given, float).reshape(len(given), -1)
+        if not (table.min() >= 0 and table.sum() > 0) or (table.shape[1] > 1) == (design == "EG"):
+            raise SettingError(
+                f"The {design} design needs {1 + (design != 'EG')}-way tables of probabilities."
+            )
+        ranges = [ScoreRange(0, size - 1) for size in table.shape if size > 1]
+        variables = tuple(map(Variable, ("score", "second score"), ranges))
+        support = possible_cells(*ranges) if internal_anchor else None
+        samples.append(
+            Sample(f"the {name} sample", variables, table * (EVERYONE / table.sum()), support)
+        )
+    if len(tables) != 2 - (design == "SG"):
+        raise SettingError(f"The {design} design needs a table for each of its samples.")
+    return TablePopulation(kind.from_samples(samples))
+
+
+def from_data(data: Design, presmooth: Any = "aic") -> TablePopulation:
+    """Your own data, as a log-linear model fits them. With presmooth "none", they are resampled."""
+    if not data.frequencies():
+        raise SettingError(
+            "A population from data needs tables of scores, not covariates or items."
+        )
+    if presmooth == "none":
+        return TablePopulation(data.from_samples(data.samples))
+    fits = model_fit(equate(data, presmooth=presmooth))
+    if [fit.fitted.shape for fit in fits] != [sample.counts.shape for sample in data.samples]:
+        raise SettingError(
+            "A population needs a model of each whole table: give degrees or a criterion."
+        )
+    pairs = zip(data.samples, fits, strict=True)
+    return TablePopulation(data.from_samples([replace(s, counts=fit.fitted) for s, fit in pairs]))
+
+
+def _beta_cdf(shapes: Any, edges: Array) -> Array:
+    """Of one beta distribution, given as (a, b), or of an equal mixture of a list of them."""
+    parts = np.reshape([number(s, "A beta shape", 1e-3) for s in np.ravel(shapes)], (-1, 2, 1))
+    return np.asarray(betainc(parts[:, 0], parts[:, 1], np.clip(edges, 0, 1)).mean(axis=0))
+
+
+def beta(x: Any = (5, 5), y: Any = (5, 5), *, items: int = 20) -> TablePopulation:
+    """Equivalent groups. Each score has the probability of one of items + 1 equal intervals."""
+    edges = np.linspace(0, 1, whole_number(items, "items", 1, MAX_ITEMS) + 2)
+    return from_tables("EG", [np.diff(_beta_cdf(shapes, edges)) for shapes in (x, y)])
+
+
+def copula(
+    shapes: Any = (5, 5),
+    *,
+    items: int = 40,
+    anchor_items: int = 13,
+    correlation: float = 0.82,
+    shift: float = 2,
+    model: Any = LogLinear(4, 3, (1, 1)),
+) -> TablePopulation:
+    """An external anchor, with beta margins joined by a normal copula, as `model` fits them.
+
+    The margins are multiplied by the tests' lengths and rounded. Y is `shift` points harder.
+    """
+    correlation = number(correlation, "correlation", 0, 0.99)
+    common = np.linspace(-7, 7, 701)
+    weights = np.exp(-(common**2) / 2)
+
+    def given_common(length: int, lowered: float) -> Array:
+        edges = np.concatenate([[0], (np.arange(length) + 0.5 + lowered) / length, [1]])
+        limits = ndtri(_beta_cdf(shapes, edges))[:, None]
+        return np.diff(
+            ndtr((limits - correlation**0.5 * common) / (1 - correlation) ** 0.5), axis=0
+        )
+
+    tables = [
+        (given_common(items, s) * weights) @ given_common(anchor_items, 0).T for s in (0, shift)
+    ]
+    return from_data(from_tables("NEAT", tables).design, model)
+
+
+def item_bank(
+    count: int, *, model: str = "3pl", difficulty: float = 0, rng: Any = None, prefix: str = "q"
+) -> Items:
+    """Random items: slopes lognormal around 1.2, difficulties N(`difficulty`, 0.9²), guessing near 0.2."""
+    rng, count = generator(rng), whole_number(count, "The number of items", 1, MAX_ITEMS)
+    slopes = (
+        np.ones(count)
+        if choice(model, BINARY, "model") == "rasch"
+        else rng.lognormal(0.18, 0.3, count)
+    )
+    columns = [slopes, -slopes * rng.normal(difficulty, 0.9, count), logit(rng.beta(16, 64, count))]
+    values = np.array(columns[: 2 + (model == "3pl")]).T.ravel()
+    return Items(
+        [f"{prefix}{i + 1}" for i in range(count)], [model] * count, np.ones(count, int), values
+    )
+
+
+def _density(ability: Any, shift: float = 0) -> Array:
+    """Of a normal given as (mean, SD), or of an equal mixture of a list of them."""
+    means, spreads = np.reshape(ability, (-1, 2)).T[:, :, None]
+    density = (np.exp(-(((_ABILITIES - means - shift) / spreads) ** 2) / 2) / spreads).sum(axis=0)
+    return np.asarray(density / density.sum())
+
+
+def irt(
+    design: str,
+    x: Items,
+    y: Items,
+    *,
+    anchor: Items | None = None,
+    internal_anchor: bool = False,
+    ability: Any = (0, 1),
+    group_difference: float = 0,
+    order_effects: Any = 0,
+    stability: float = 1,
+) -> TablePopulation:
+    """Summed scores on the items `x` and `y`, in "EG", "SG", "CB" or "NEAT".
+
+    Args:
+        ability: A normal's mean and SD, or a list of them for an equal mixture.
+        group_difference: How much abler X's group is, with an anchor.
+        order_effects: What taking X second, and what taking Y second, adds to ability.
+        stability: The correlation of ability between the first form taken and the second.
+    """
+    forms, weights = (
+        [conditional_distributions(items, _ABILITIES) for items in (x, y)],
+        _density(ability),
+    )
+    if (design == "NEAT") != (anchor is not None) or (group_difference and anchor is None):
+        raise SettingError(
+            "An anchor and a group difference belong to the design 'NEAT', which needs the anchor."
+        )
+    if anchor is not None:
+        common = conditional_distributions(anchor, _ABILITIES)
+        tables = [
+            (form * _density(ability, d)) @ common.T
+            for form, d in zip(forms, (group_difference, 0), strict=True)
+        ]
+        return from_tables(
+            design,
+            [_with_anchor(t) if internal_anchor else t for t in tables],
+            internal_anchor=internal_anchor,
+        )
+    if design == "EG":
+        return from_tables(design, [form @ weights for form in forms])
+    mean = weights @ _ABILITIES
+    noise = np.sqrt(
+        (1 - number(stability, "stability", 0, 1) ** 2) * (weights @ (_ABILITIES - mean) ** 2)
+    )
+    later = mean + stability * (_ABILITIES - mean)
+
+    def taken_second(items: Items, effect: float) -> Array:
+        nodes, shares = np.polynomial.hermite_e.hermegauss(15 if noise else 1)
+        each = [conditional_distributions(items, later + effect + noise * node) for node in nodes]
+        return np.tensordot(shares / shares.sum(), each, axes=1)
+
+    x_second, y_second = map(taken_second, (x, y), pair(order_effects, "order_effects"))
+    tables = [(forms[0] * weights) @ y_second.T, (x_second * weights) @ forms[1].T]
+    return from_tables(design, tables[: 1 + (design == "CB")])
+
+
+def _with_anchor(table: Array) -> Array:
+    height, width = table.shape
+    return np.array([np.pad(table[:, a], (a, width - 1 - a)) for a in range(width)]).T.reshape(
+        height + width - 1, width
+    )
+
+
+def item_responses(
+    x: Items, y: Items, anchor: Items, *, abilities: Any = ((0, 1), (0, 1))
+) -> RowPopulation:
+    """Responses to each item, with an external anchor. `abilities` are each group's mean and SD."""
+    mixture = irt("EG", x, y, ability=abilities).whole
+    return RowPopulation(partial(_draw_responses, (x, y), anchor, abilities), mixture)
+
+
+def _draw_responses(
+    forms: Sequence[Items],
+    anchor: Items,
+    abilities: Any,
+    rng: np.random.Generator,
+    sizes: tuple[int, int],
+) -> Design:
+    frames = []
+    for name, items, (mean, spread), size in zip("xy", forms, abilities, sizes, strict=True):
+        drawn = rng.normal(mean, spread, size)
+        parts = [
+            pd.DataFrame(simulate_scores(part, drawn, rng), columns=part.names).add_prefix(
+                f"{prefix}_"
+            )
+            for prefix, part in ((name, items), ("anchor", anchor))
+        ]
+        frames.append(pd.concat(parts, axis=1))
+    return NEAT(*frames, items="*", anchor_type="external")
+
+
+def covariates(setup: str = "A", *, categories: int | None = None) -> Population:
+    """Setup "A" or "B" of Wallin and Wiberg (2019): two covariates, and a potential score on each form.
+
+    The form taken depends on the covariates, so the groups' sizes vary around their sum.
+    With `categories`, each covariate is known only as that many percentile groups.
+    """
+    everyone = _potential_scores(
+        choice(setup, ("A", "B"), "setup"), np.random.default_rng(0), 4_000_000
+    )
+    whole = SG(everyone, score_range=(0, 40))
+    return RowPopulation(partial(_draw_covariates, setup, categories), TablePopulation(whole).whole)
+
+
+def _potential_scores(setup: str, rng: np.random.Generator, size: int) -> pd.DataFrame:
+    if setup == "A":
+        d1, d2 = rng.uniform(1, 5, (2, size))
+        x, y = (
+            -6 + 4 * d1 + 5 * d2 + rng.normal(2, 1.5, size),
+            -9 + 3 * d1 + 6 * d2 + rng.normal(0, 1, size),
+        )
+        log_odds = 0.6 * d1 + 0.55 * d2 - 3.5
+    else:
+        d1, d2 = rng.binomial(20, rng.beta(5, 5, (2, size)))
+        x, y = (
+            -8 + d1 + 1.5 * d2 + rng.normal(0, 1, size),
+            -5 + 1.2 * (d1 + d2) + rng.normal(2, 1.5, size),
+        )
+        log_odds = 0.25 * d1 + 0.12 * d2 - 3.7
+    scores = {"x": np.rint(x).clip(0, 40), "y": np.rint(y).clip(0, 40)}
+    return pd.DataFrame(
+        {**scores, "d1": d1, "d2": d2, "takes_x": rng.random(size) < expit(log_odds)}
+    )
+
+
+def _draw_covariates(
+    setup: str, categories: int | None, rng: np.random.Generator, sizes: tuple[int, int]
+) -> Design:
+    frame = _potential_scores(setup, rng, sum(sizes))
+    for name in ("d1", "d2") if categories else ():
+        frame[name] = pd.qcut(frame[name], int(categories or 1), labels=False, duplicates="drop")
+    groups = frame[frame["takes_x"]], frame[~frame["takes_x"]]
+    return NEC(*groups, score=("x", "y"), score_range=(0, 40), covariates=["d1", "d2"])
