@@ -143,3 +143,9 @@ def test_a_fit_that_does_not_converge_gives_no_table(run, monkeypatch):
     monkeypatch.setattr("evenscore.presmoothing.newton.TOLERANCE", 0)
     monkeypatch.setattr("evenscore.presmoothing.newton.STALLED_TOLERANCE", 0)
     assert_refused(run(f"{EG} --presmooth 4 --out t.csv"), "does not converge in p.csv")
+
+
+def test_views_of_a_regression_approach(run):
+    line = f"{NEAT} --method linear --approach tucker"
+    assert "has no PRE" in run(f"{line} --show sensitivity --show methods").stdout
+    assert_refused(run(f"{line} --presmooth pre"), "has no PRE")

@@ -194,3 +194,14 @@ def test_a_small_subgroup_is_named_and_left_out(run):
     assert "'rare' of p.csv has 10 examinees" in result.stdout
     assert "left out of the index: 'rare'" in result.stderr
     assert list(json.loads(Path("i.json").read_text())["shares"]) == ["a", "b"]
+
+
+def test_dropping_a_few_rows_does_not_make_samples_independent():
+    p, q = examinees(1, 2000, 0.3), examinees(2, 2000)
+    chained = es.equate(es.NEAT(p, q, **FORMS, **ANCHOR))
+    whole, fewer = (
+        es.equate(es.NEAT(p[n:], q[n:], **FORMS, **ANCHOR), approach="pse") for n in (0, 3)
+    )
+    assert es.compare(chained, fewer).seed[5:18] == pytest.approx(
+        es.compare(chained, whole).seed[5:18], rel=0.1
+    )

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import PLANS, counted, design, examinees, from_counts
+from scipy.stats import betabinom
 
 import evenscore as es
 from evenscore.continuization.kernels import KERNELS
@@ -179,3 +180,25 @@ def test_converting_scores():
     assert fit([]).shape == (0,)
     with pytest.raises(es.DataError, match="Cannot convert 99"):
         fit([3, 99])
+
+
+@pytest.mark.parametrize(
+    ("place", "share", "presmooth"),
+    [(40, 0.15, "auto"), (40, 0.15, es.Averaged(lumps=[40])), (20, 0.2, "auto")],
+)
+def test_the_default_does_not_smear_a_spike(place, share, presmooth):
+    x, y = betabinom.pmf(np.arange(41), 40, 4, 3), betabinom.pmf(np.arange(41), 40, 5, 3)
+    x[place] += share
+    data = from_counts(np.rint(1000 * x), np.rint(1000 * y))
+    fit, ranks = (
+        es.equate(data, presmooth=presmooth),
+        es.equate(data, method="equipercentile", presmooth="none"),
+    )
+    assert fit.equated[10:] == pytest.approx(ranks.equated[10:], abs=0.6)
+
+
+def test_rows_with_a_rank_of_0_are_marked():
+    fit = es.equate(
+        from_counts([0, 10, 120, 870], [0, 3, 90, 907]), kernel="epanechnikov", bandwidth=20
+    )
+    assert fit.table["no_data"][fit.see == 0].tolist() == [True, True]

@@ -58,3 +58,26 @@ def test_row_numbers_without_a_name(tmp_path):
     frame = pd.DataFrame({"q1": [0, 1], "q2": [1, 1], "q3": [1, 0]})
     frame.to_csv(tmp_path / "a.csv")
     assert es.read_table(tmp_path / "a.csv")[list(frame)].to_dict("list") == frame.to_dict("list")
+
+
+@pytest.mark.parametrize(
+    ("cells", "decimal", "expected"),
+    [
+        ("2.5 3 2.6", ",", [2.5, 3, 2.6]),
+        ("0,5 1 1,5", None, [0.5, 1, 1.5]),
+        ("1.234,5 12", None, [1234.5, 12]),
+        ("2,190.47 7.5", None, [2190.47, 7.5]),
+    ],
+)
+def test_a_mark_is_dropped_only_between_groups_of_three(cells, decimal, expected, tmp_path):
+    (tmp_path / "a.csv").write_text("\n".join(["gpa", *cells.split()]))
+    assert (
+        pd.to_numeric(es.read_table(tmp_path / "a.csv", ["gpa"], decimal=decimal)["gpa"]).tolist()
+        == expected
+    )
+
+
+def test_a_frequency_table_without_its_count_is_refused():
+    table = pd.DataFrame({"score": range(5), "Count": [3, 9, 20, 8, 1]})
+    with pytest.raises(es.DataError, match="column 'Count' as the count"):
+        es.EG(table, table, score_range=(0, 4))

@@ -25,11 +25,6 @@ from evenscore.simulation.simulate import simulate
 from evenscore.version import __version__
 
 __all__ = [
-    "populations",
-    "simulate",
-    "plan",
-    "SamplePlan",
-    "plot_simulation",
     "CB",
     "EG",
     "IRT",
@@ -46,6 +41,7 @@ __all__ = [
     "FitError",
     "Invariance",
     "LogLinear",
+    "SamplePlan",
     "ScoreRange",
     "Search",
     "Sensitivity",
@@ -59,6 +55,10 @@ __all__ = [
     "irt",
     "load",
     "model_fit",
+    "plan",
+    "plot_simulation",
+    "populations",
     "read_table",
     "sensitivity",
+    "simulate",
 ]

@@ -22,11 +22,13 @@ _NARROW = 2.0
 class Task:
     """A batch of distributions to smooth. `size` is the number of examinees behind each.
 
+    `partner` is the other form's distribution or, for an anchor, the other group's.
     `halves(member)` splits that member's examinees many times. It returns the distributions of the
     first halves, presmoothed as the whole was, and of the second halves as observed.
     """
 
     distribution: Distribution
+    partner: Distribution
     smoother: Smoother
     size: Callable[[], Array]
     halves: Callable[[int], tuple[Array, Array]]
@@ -41,12 +43,14 @@ class Task:
 class Choice:
     """Bandwidths in steps, and their derivatives, of (batch, scores), when they are asked for.
 
-    `derivative` is by the presmoothed probabilities, and `observed_derivative` by the observed ones.
+    `derivative` is by the presmoothed probabilities, `observed_derivative` by the observed ones, and
+    `partner_derivative` by the partner's presmoothed ones.
     """
 
     bandwidth: Array
     derivative: Callable[[], Array] | None = None
     observed_derivative: Callable[[], Array] | None = None
+    partner_derivative: Callable[[], Array] | None = None
 
     def split(self, count: int) -> list["Choice"]:
         """Equal parts of the batch. Their derivatives are worked out once, together."""
@@ -58,7 +62,7 @@ class Choice:
                 known[whole] = whole()
             return known[whole][rows]
 
-        wholes = self.derivative, self.observed_derivative
+        wholes = self.derivative, self.observed_derivative, self.partner_derivative
         return [
             Choice(
                 self.bandwidth[rows], *(whole and partial(part, whole, rows) for whole in wholes)

@@ -16,8 +16,9 @@ from evenscore.continuization.criteria import (
 from evenscore.continuization.density import Density
 from evenscore.continuization.kernels import KERNELS
 from evenscore.continuization.smooth import Smoother
+from evenscore.scores.distributions import Distribution
 
-_MULTIPLE, _NARROWEST = 2.3, 1.4
+_MULTIPLE, _NARROWEST = 1.6, 1.4
 
 
 def rule_of_thumb(task: Task) -> Choice:
@@ -30,18 +31,36 @@ def rule_of_thumb(task: Task) -> Choice:
 
 
 def automatic(task: Task) -> Choice:
-    """A multiple of sd n^(-1/3), the best rate for a distribution function.
+    """The plug-in rule for a distribution function: narrower for more examinees, or a rougher shape.
 
-    It stays wide enough for a smooth density, however many examinees there are.
+    Both forms take the mean of their roughness, so that neither smears a spike or a cliff, and their
+    tails widen alike. The bandwidth stays wide enough for a smooth density in any sample.
     """
-    distribution, kernel = task.distribution, task.smoother.kernel
-    by_variance = _MULTIPLE**2 * task.size() ** (-2 / 3) / kernel.variance
-    bandwidth = np.sqrt(
-        by_variance * distribution.variance + (_NARROWEST * kernel.penalty_span[0]) ** 2
+    own, kernel = task.distribution, task.smoother.kernel
+    (mine, by_own), (theirs, by_partner) = _roughness(own), _roughness(task.partner)
+    square = (
+        _MULTIPLE**2
+        * own.variance
+        * (task.size() * (mine + theirs) / 2) ** (-2 / 3)
+        / kernel.variance
     )
+    bandwidth = np.sqrt(square + (_NARROWEST * kernel.penalty_span[0]) ** 2)
+    by_variance = (square / (2 * bandwidth * own.variance))[:, None]
+    by_roughness = (-square / (3 * bandwidth * (mine + theirs)))[:, None]
     return Choice(
-        bandwidth, lambda: (by_variance / (2 * bandwidth))[:, None] * distribution.deviations**2
+        bandwidth,
+        lambda: by_variance * own.deviations**2 + by_roughness * by_own,
+        partner_derivative=lambda: by_roughness * by_partner,
     )
+
+
+def _roughness(distribution: Distribution) -> tuple[Array, Array]:
+    """The summed squared changes between scores, in standard units, and its derivative."""
+    changes = np.diff(distribution.probabilities, prepend=0, append=0)
+    cube = distribution.variance**1.5
+    roughness = np.vecdot(changes, changes) * cube
+    by_variance = (1.5 * roughness / distribution.variance)[:, None] * distribution.deviations**2
+    return roughness, by_variance - 2 * cube[:, None] * np.diff(changes)
 
 
 def leave_one_out(task: Task) -> Choice:

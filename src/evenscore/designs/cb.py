@@ -79,7 +79,9 @@ class CB(Design):
         x, y = pair(1 if weight is None else weight, "weight")
         if x != "rmse":
             refuse("unless the weight is 'rmse'", criterion=criterion)
-        if isinstance(x, str) and x == y:
+        if (isinstance(x, str) or isinstance(y, str)) and x != y:
+            raise SettingError("A rule chooses both weights, so give it once.")
+        if isinstance(x, str):
             rule = choice(x, WEIGHT_RULES, "Unless it is one or two numbers, the weight")
             return Plan(approach, rule, None if criterion is None else self._criterion(criterion))
         return Plan(approach, (number(x, "weight", 0, 1), number(y, "weight", 0, 1)))

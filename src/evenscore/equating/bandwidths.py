@@ -19,6 +19,7 @@ from evenscore.presmoothing.averaging import ModelAverage
 from evenscore.presmoothing.smoothers import Smoothed
 from evenscore.scores.distributions import Distribution
 
+PARTNERS = {"x": "y", "y": "x", "anchor_x": "anchor_y", "anchor_y": "anchor_x"}
 SPLITS = 1000
 _MOST_TO_SPLIT = 10**9
 _SPLIT_CELLS = 1_000_000
@@ -46,14 +47,15 @@ def smooth_targets(
     """An anchor follows the settings of the form that it was taken with, step for step."""
     settings = stages.settings
     assert settings.kernel is not None and settings.bandwidth is not None
-    alike: dict[tuple[float | str, str, int], list[str]] = {}
+    alike: dict[tuple[float | str, str, tuple[int, int]], list[str]] = {}
     for name, scores in targets.ranges.items():
         form = "xy".index(name[-1])
         bandwidth = settings.bandwidth[form]
         in_steps = (
             bandwidth if isinstance(bandwidth, str) else bandwidth / targets.ranges[name[-1]].step
         )
-        alike.setdefault((in_steps, settings.kernel[form], scores.size), []).append(name)
+        sizes = scores.size, targets.ranges[PARTNERS[name]].size
+        alike.setdefault((in_steps, settings.kernel[form], sizes), []).append(name)
     forms, choices = {}, {}
     for (bandwidth, kernel, _), names in alike.items():
         if isinstance(bandwidth, str):
@@ -74,10 +76,15 @@ def _choose_together(
     """Distributions of one length make one batch, which halves the calls of a single equating."""
     averages = targets.averages if isinstance(targets, AveragedTargets) else {}
     examinees = [_Examinees(stages, targets.margins[name], averages.get(name)) for name in names]
-    shares = np.concatenate([targets.distributions[name].probabilities for name in names])
-    batch = len(shares) // len(names)
+    batch = len(stages.tabulation.tables[0])
+
+    def joined(parts: Sequence[str]) -> Distribution:
+        shares = np.concatenate([targets.distributions[name].probabilities for name in parts])
+        return Distribution(targets.ranges[parts[0]], shares)
+
     task = Task(
-        Distribution(targets.ranges[names[0]], shares),
+        joined(names),
+        joined([PARTNERS[name] for name in names]),
         smoother,
         lambda: np.concatenate([part.size() for part in examinees]),
         lambda member: examinees[member // batch].halves(member % batch),

@@ -21,9 +21,9 @@ from evenscore.equating.pipeline import Run
 from evenscore.equating.preparation import prepare
 from evenscore.equating.resampling import resample
 from evenscore.equating.result import Details, Equating, Origin
-from evenscore.equating.settings import Blend
+from evenscore.equating.settings import Blend, Settings
 from evenscore.equating.summary import summarise
-from evenscore.errors import DataError, SettingError, require
+from evenscore.errors import DataError, FitError, SettingError, require
 from evenscore.options import DEFAULT_SEED, number
 from evenscore.scores.distributions import Distribution
 
@@ -126,16 +126,11 @@ def fit(estimator: Estimator, run: Run | BlendedRun | None = None) -> Equating:
         equated, see = (batch[0] for batch in equated_with_errors(origin.run, inverted))
     else:
         equated = conversion(conversion.source.scores[None])[0]
-        see = resample(estimator, SEE_REPLICATES, estimator.settings.seed).values.std(
-            axis=0, ddof=1
-        )
+        see = _bootstrap_errors(estimator)
     check_tables(equated[None], see[None], conversion.target.step)
     details = Details(
         summary=lambda: summarise(estimator, origin.run),
-        no_data=lambda: (
-            _far_from_data(design, int(inverted), conversion.source.scores)
-            | _far_from_data(design, int(not inverted), equated)
-        ),
+        no_data=lambda: _unsupported(estimator, conversion.source.scores, equated, see),
         pre=lambda: percent_relative_errors(origin.run, inverted)[0],
         frequencies=design.frequencies,
         origin=lambda: origin,
@@ -152,6 +147,32 @@ def check_tables(equated: Array, see: Array, step: float) -> None:
         "These settings give no finite, increasing table for these data. Try presmoothing with "
         "lower degrees, or a larger bandwidth.",
     )
+
+
+def _unsupported(estimator: Estimator, scores: Array, equated: Array, see: Array) -> Mask:
+    """Rows with no examinee near on either form, or with a rank of 0 or 100, which shows as no error."""
+    design, settings, first = estimator.design, estimator.settings, int(estimator.inverted)
+    has_ranks = (
+        isinstance(settings, Settings)
+        and settings.method in ("kernel", "equipercentile")
+        and see.any()
+    )
+    at_an_end = (see < 1e-9 * see.max()) & has_ranks
+    return np.asarray(
+        _far_from_data(design, first, scores)
+        | _far_from_data(design, 1 - first, equated)
+        | at_an_end
+    )
+
+
+def _bootstrap_errors(estimator: Estimator) -> Array:
+    try:
+        found = resample(estimator, SEE_REPLICATES, estimator.settings.seed)
+    except FitError as error:
+        raise FitError(
+            f"This equating takes its standard errors from a bootstrap, which failed. {error}"
+        ) from None
+    return np.asarray(found.values.std(axis=0, ddof=1))
 
 
 def _far_from_data(design: Design, form: int, scores: Array) -> Mask:

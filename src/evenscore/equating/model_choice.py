@@ -11,7 +11,7 @@ from evenscore.designs.base import Design, Plan
 from evenscore.equating.accuracy import equated_with_errors, percent_relative_errors
 from evenscore.equating.bandwidths import Stages
 from evenscore.equating.pipeline import Run, link
-from evenscore.errors import FitError
+from evenscore.errors import FitError, SettingError
 from evenscore.presmoothing.models import EQUATING_CRITERIA, Search
 from evenscore.presmoothing.search import Searched
 
@@ -56,6 +56,10 @@ def choose_by_equating(
 
 def _loss(run: Run, spec: Search) -> Array:
     if spec.criterion == "pre":
-        return np.asarray(np.nansum(np.abs(percent_relative_errors(run)), axis=1))
+        if np.isnan(errors := percent_relative_errors(run)).all():
+            raise SettingError(
+                "presmooth 'pre' does not apply here, since this equating has no PRE."
+            )
+        return np.asarray(np.nansum(np.abs(errors), axis=1))
     errors = equated_with_errors(run)[1]
     return np.asarray(np.average(errors, axis=1, weights=spec.score_weights))

@@ -18,7 +18,7 @@ from evenscore.designs.base import Design
 from evenscore.designs.targets import Mixtures, Parts, Targets
 from evenscore.equating.arc import CircleArc, Identity
 from evenscore.equating.averaged_targets import average_targets
-from evenscore.equating.bandwidths import Stages, smooth_targets
+from evenscore.equating.bandwidths import PARTNERS, Stages, smooth_targets
 from evenscore.equating.conversions import Chain, Conversion
 from evenscore.equating.settings import MOMENT_METHODS
 from evenscore.errors import require
@@ -72,16 +72,21 @@ class Run:
         """Through the bandwidths and the design function, to the smoothed and observed tables."""
         targets = self.targets
         assert isinstance(targets, Mixtures)
-        by_share, by_observed = {}, {}
-        for name, gradient in by_target.items():
-            if choice := self.choices.get(name):
-                gradient, by_bandwidth = gradient[:, :-1], gradient[:, -1:]
-                if choice.derivative:
-                    gradient += choice.derivative()[:, :, None] * by_bandwidth
-                if choice.observed_derivative:
-                    by_observed[name] = choice.observed_derivative()[:, :, None] * by_bandwidth
-            shares = targets.distributions[name].probabilities
-            by_share[name] = gradient if shares.all() else gradient * (shares > 0)[:, :, None]
+        by_share = {name: g[:, :-1] if name in self.choices else g for name, g in by_target.items()}
+        by_observed = {}
+        for name, choice in self.choices.items():
+            by_bandwidth = by_target[name][:, -1:]
+            for moved, derivative in (
+                (name, choice.derivative),
+                (PARTNERS[name], choice.partner_derivative),
+            ):
+                if derivative:
+                    by_share[moved] = by_share[moved] + derivative()[:, :, None] * by_bandwidth
+            if choice.observed_derivative:
+                by_observed[name] = choice.observed_derivative()[:, :, None] * by_bandwidth
+        for name, distribution in targets.distributions.items():
+            if not distribution.probabilities.all():
+                by_share[name] = by_share[name] * (distribution.probabilities > 0)[:, :, None]
         return targets.pull_back(by_share), targets.pull_back_at_fixed_weights(by_observed)
 
 

@@ -106,7 +106,7 @@ def smooth_function(
     require(
         splines.is_increasing(),
         f"With postsmooth {smoothness:g}, the spline is not increasing within the old form's range. "
-        "Try another value, or presmooth instead.",
+        "Try a larger value, or presmooth instead.",
     )
     return splines
 

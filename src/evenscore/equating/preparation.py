@@ -19,7 +19,7 @@ def prepare(data: Design, **settings: Any) -> Estimator:
     data = data.given
     x, y = map(presmoothing_model, pair(settings.get("presmooth", "auto"), "presmooth"))
     if isinstance(data, ModelledDesign):
-        if x not in (presmoothing_model("auto"), data.spec):
+        if x != presmoothing_model("auto") and x is not data.spec:
             raise SettingError("presmooth does not apply to item parameters. Leave it out.")
         settings["presmooth"] = data.spec
     elif isinstance(x, IRT) or isinstance(y, IRT):

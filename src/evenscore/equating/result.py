@@ -165,6 +165,12 @@ class Equating:
 
         save(self, path)
 
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the function less the identity, with its limits, on matplotlib axes, and return them."""
+        from evenscore.report.plots import plot_equating
+
+        return plot_equating(self, ax)
+
     def __str__(self) -> str:
         from evenscore.report.text import describe_equating
 

@@ -113,6 +113,10 @@ def _presmoothing(design: Design, method: str, plan: Plan, given: Any) -> tuple[
         models = models[:1]
     if design.name == "CB" and len({isinstance(model, Averaged) for model in models}) > 1:
         raise SettingError("In this design, presmooth 'auto' is for both samples or for neither.")
+    if method in MOMENT_METHODS and any(
+        isinstance(m, Averaged) and m != Averaged() for m in models
+    ):
+        raise SettingError(f"Options of presmooth 'auto' do not apply to the method {method!r}.")
     # A model keeps the moments as they were, so it has nothing to offer a method that uses no more.
     if method == "identity" or (method in MOMENT_METHODS and plan.approach != "pse"):
         models = [None if model == Averaged() else model for model in models]

@@ -10,16 +10,18 @@ from itertools import islice
 from typing import Any
 
 import charset_normalizer
+import numpy as np
 import pandas as pd
 
+from evenscore.arrays import Array
 from evenscore.errors import DataError
 from evenscore.scores.columns import column_key
 
 MISSING_WORDS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "."]
-_DELIMITERS = ",;\t|"
+# The first wins a tie: under a single name, a comma can only be a decimal one.
+_DELIMITERS = ";,\t|"
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 200
-_COMMA_NUMBER = r"[+-]?\d*,\d+(?:[eE][+-]?\d+)?"
 _THOUSANDS = r"[+-]?[1-9]\d{{0,2}}(?:{0}\d{{3}})+"
 
 
@@ -103,25 +105,25 @@ def read_delimited(
                 keep_default_na=False,
                 na_values=MISSING_WORDS,
                 decimal=decimal or ".",
-                thousands={".": ",", ",": ".", None: None}[decimal],
             )
         except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+            line = re.search(r"line \d+", str(error))
             raise DataError(
                 f"{name} has rows that do not match its {len(layout.columns)} column names "
-                f"({str(error).strip().removeprefix('Error tokenizing data. C error: ')}). Check "
+                f"(see {line[0] if line else 'its first rows'}). Check "
                 "for a missing name, a stray quote, or a decimal comma in a comma-separated file."
             ) from None
     frame.columns = pd.Index(layout.columns)
     frame.index = pd.RangeIndex(
         layout.header_row + 2, layout.header_row + 2 + len(frame), name="line"
     )
-    if decimal is None:
-        keys = {column_key(column) for column in wanted}
-        for i, column in enumerate(layout.columns):
-            if column_key(column) in keys or not keys:
+    keys = {column_key(column) for column in wanted}
+    for i, column in enumerate(layout.columns):
+        if column_key(column) in keys or not keys:
+            if decimal is None:
                 _check_grouped_digits(layout, i, name)
-                if (numbers := _decimal_commas(frame.iloc[:, i], name)) is not None:
-                    frame.isetitem(i, numbers.to_numpy())
+            if (numbers := _marked_numbers(frame.iloc[:, i], name, decimal)) is not None:
+                frame.isetitem(i, numbers)
     return frame
 
 
@@ -134,20 +136,22 @@ def _check_grouped_digits(layout: Layout, column: int, name: str) -> None:
         raise _ambiguous(layout.columns[column], name, dotted[0])
 
 
-def _decimal_commas(column: "pd.Series[Any]", name: str) -> "pd.Series[Any] | None":
-    """The column as numbers, if it is text only because of its decimal commas."""
+def _marked_numbers(column: "pd.Series[Any]", name: str, decimal: str | None) -> Array | None:
+    """The column as numbers, if it is text only because of decimal commas or grouped thousands."""
     if column.dtype.kind != "O":
         return None
-    texts = pd.Series(column.dropna().unique()).astype(str).str.strip()
-    with_comma = texts[texts.str.contains(",", regex=False)]
-    others = texts.drop(with_comma.index)
-    if with_comma.empty or not others.str.fullmatch(r"[+-]?\d*").all():
-        return None
-    if with_comma.str.fullmatch(_THOUSANDS.format(",")).all():
-        raise _ambiguous(column.name, name, with_comma.iloc[0])
-    if not with_comma.str.fullmatch(_COMMA_NUMBER).all():
-        return None
-    return pd.to_numeric(column.astype(str).str.replace(",", "."), errors="coerce")
+    codes, distinct = pd.factorize(column)
+    texts = pd.Series(distinct, dtype=object).astype(str).str.strip()
+    readings = []
+    for mark in decimal or ".,":
+        grouping = "[ \u00a0\u202f'" + ("," if mark == "." else ".") + "]"
+        pattern = rf"(?:{_THOUSANDS.format(grouping)}|[+-]?\d*)(?:[{mark}]\d+)?(?:[eE][+-]?\d+)?"
+        if texts.str.fullmatch(pattern).all():
+            plain = texts.str.replace(grouping, "", regex=True).str.replace(",", ".")
+            readings.append(pd.to_numeric(plain, errors="coerce").to_numpy(float))
+    if len(readings) == 2 and not np.array_equal(readings[0], readings[1], equal_nan=True):
+        raise _ambiguous(column.name, name, texts[texts.str.contains("[.,]")].iloc[0])
+    return np.append(readings[0], np.nan)[codes] if readings else None
 
 
 def _ambiguous(column: object, name: str, value: str) -> DataError:

@@ -200,6 +200,8 @@ def _chosen_rows(scores: Array, span: Any, counts: Array) -> Mask:
     if not is_sequence(span) or len(span) != 2:
         raise SettingError(f"scores must be the lowest and the highest score, not {span!r}.")
     low, high = (number(end, "Each end of scores", scores[0], scores[-1]) for end in span)
+    if low > high:
+        raise SettingError(f"Give the lower score first: {high:g}, then {low:g}.")
     chosen: Mask = (scores >= low - 1e-9) & (scores <= high + 1e-9)
     if not counts[chosen].any():
         raise SettingError(f"Nobody scored from {low:g} to {high:g}. Choose other scores.")

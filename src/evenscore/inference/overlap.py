@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise, product
 
 import numpy as np
+from scipy.special import chdtr
 
 from evenscore.arrays import Array, chunks
 from evenscore.designs.base import Design
@@ -17,6 +18,7 @@ from evenscore.scores.samples import Sample, resample_counts
 Member = tuple[int, int]
 # Fewer examinees could match by chance.
 _LEAST_TO_RECOGNISE = 20
+_CHANCE_OF_LIKENESS = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +69,11 @@ class Overlap:
     """The samples of several designs, in groups of the same examinees."""
 
     def __init__(self, designs: Sequence[Design]) -> None:
+        if not all(design.sample_records() for design in designs):
+            raise DataError(
+                "An equating from item parameters has no standard errors, so a difference from it cannot "
+                "be tested. Subtract the tables, or equate the responses."
+            )
         self.designs = designs
         sets: list[list[Member]] = []
         for d in sorted(range(len(designs)), key=lambda d: len(designs[d].samples)):
@@ -92,7 +99,7 @@ class Overlap:
 
     def _recognises(self, one: Member, other: Member) -> bool:
         a, b = self._sample(one), self._sample(other)
-        if a.equals(b):
+        if a.equals(b) or _mostly_the_same(a, b):
             return True
         return min(a.size, b.size) >= _LEAST_TO_RECOGNISE and any(
             np.array_equal(a.margin(i), b.margin(j)) or _rows_agree(a, i, b, j)
@@ -109,6 +116,8 @@ class Overlap:
         if all(_rows_align(samples[0], sample) for sample in samples) and samples[0].rows:
             kinds, kind = np.unique(np.array(units), axis=1, return_inverse=True)
             return Group(members, list(kinds), np.bincount(kind.ravel(), samples[0].rows.counts))
+        if are_tables and len(samples) == 2 and _mostly_the_same(*samples):
+            return _partly_shared(members, *samples)
         widest = max(samples, key=lambda sample: sample.counts.size)
         cells = np.flatnonzero(widest.counts)
         places = [_places_in(widest, cells, sample) for sample in samples]
@@ -150,6 +159,24 @@ def gather(counts: Array, units: Array, shape: tuple[int, ...]) -> Array:
     places = units - MISSING + size * np.arange(len(counts))[:, None]
     totals = np.bincount(places.ravel(), counts.ravel(), size * len(counts))
     return totals.reshape(len(counts), size)[:, 1:].reshape(-1, *shape)
+
+
+def _mostly_the_same(a: Sample, b: Sample) -> bool:
+    """Whether two tables are far closer than independent samples ever are, as after dropping rows."""
+    if [v.range for v in a.variables] != [v.range for v in b.variables]:
+        return False
+    both = a.counts + b.counts
+    distance = ((a.counts - b.counts)[both > 0] ** 2 / both[both > 0]).sum()
+    return bool(chdtr(np.count_nonzero(both) - 1, distance) < _CHANCE_OF_LIKENESS)
+
+
+def _partly_shared(members: list[Member], a: Sample, b: Sample) -> Group:
+    """As many examinees as the tables allow are in both, and the rest in one."""
+    common = np.minimum(a.counts, b.counts).ravel()
+    counts = np.concatenate([common, a.counts.ravel() - common, b.counts.ravel() - common])
+    cells, absent = np.arange(len(common)), np.full(len(common), MISSING)
+    units = np.concatenate([cells, cells, absent]), np.concatenate([cells, absent, cells])
+    return Group(members, [part[counts > 0] for part in units], counts[counts > 0])
 
 
 def _rows_agree(a: Sample, i: int, b: Sample, j: int) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evenscore.arrays import Array, Mask
+from evenscore.designs.regression import REGRESSIONS
 from evenscore.equating.averaged_targets import AveragedTargets
 from evenscore.equating.pipeline import Run
 from evenscore.equating.preparation import prepare
@@ -100,6 +101,8 @@ def _bandwidths(settings: Settings) -> Changes:
 
 def _methods(settings: Settings) -> Changes:
     plain = {"kernel": None, "bandwidth": None, "postsmooth": None, "presmooth": "auto"}
+    if settings.plan.approach in REGRESSIONS:
+        plain |= {"approach": None, "weight": None}
     others = [name for name in ("kernel", "equipercentile", "linear") if name != settings.method]
     changes: dict[str, dict[str, Any]] = {name: {**plain, "method": name} for name in others}
     if settings.plan.approach in ("chained", "pse") and settings.plan.adjust in (
@@ -149,5 +152,8 @@ def model_fit(fit: Equating) -> list[ModelFit]:
 
 def _single_run(fit: Equating) -> Run:
     if not isinstance(fit.origin.run, Run):
-        raise SettingError("An average has no settings of its own. Look at each of its parts.")
+        raise SettingError(
+            "An average has no settings of its own. Look at each of its parts: "
+            "for the approach 'averaged', 'first' and 'second'."
+        )
     return fit.origin.run

@@ -16,7 +16,7 @@ from evenscore.irt.implied import Implied
 from evenscore.irt.items import Items
 from evenscore.irt.scoring import ScoreDistribution
 from evenscore.irt.settings import IRT, POLYTOMOUS
-from evenscore.options import choice, number
+from evenscore.options import choice, number, refuse
 from evenscore.scores.columns import Source, column_key
 from evenscore.scores.ranges import ScoreRange
 from evenscore.scores.samples import Sample, Variable
@@ -56,6 +56,8 @@ def read_parameters(table: Any, *, D: float, polytomous: str | None = None) -> I
             source.reject(name, invalid, f"{problem} ({names[invalid.argmax()]})", "Correct them.")
     if tops.max() > 1:
         choice(polytomous, POLYTOMOUS, "For items with several difficulties, polytomous")
+    else:
+        refuse("where every item has one difficulty", polytomous=polytomous)
     kinds = [
         str(polytomous) if top > 1 else "3pl" if c > 0 else "2pl"
         for top, c in zip(tops, guessing, strict=True)

@@ -2,6 +2,7 @@
 
 Two distributions that are linked share their weights, so that what the models miss in one, they
 tend to miss in the other. The weights vary smoothly with the data, and the derivative counts that.
+The observed distribution is a candidate too, and takes over where no polynomial fits.
 """
 
 from collections.abc import Sequence
@@ -9,13 +10,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import xlogy
 
 from evenscore.arrays import Array
 from evenscore.caching import cached_property
-from evenscore.errors import require
 from evenscore.presmoothing.basis import make_basis
 from evenscore.presmoothing.diagnostics import misfit
-from evenscore.presmoothing.loglinear import FAILURES, LogLinearFit, fit_each
+from evenscore.presmoothing.loglinear import FAILURES, FITTED, LogLinearFit, fit_each
 from evenscore.presmoothing.models import Averaged
 from evenscore.presmoothing.newton import Terms
 from evenscore.scores.samples import Sample
@@ -39,14 +40,19 @@ class Family:
 
     @cached_property
     def probabilities(self) -> Array:
-        """As (batch, models, scores)."""
-        return self.fits.probabilities.reshape(len(self.size), -1, self.observed.shape[1])
+        """As (batch, models, scores). The last model is the observed distribution itself."""
+        fitted = self.fits.probabilities.reshape(len(self.size), -1, self.observed.shape[1])
+        return np.concatenate([fitted, np.maximum(self.observed, 1e-240)[:, None]], axis=1)
 
     @property
     def merits(self) -> Array:
-        shape = len(self.size), -1
-        heights = self.fits.log_likelihood.reshape(shape) * self.size[:, None]
-        return np.asarray(heights - PENALTY * self.fits.parameters.reshape(shape))
+        shape, scores = (len(self.size), -1), self.observed.shape[1]
+        saturated = xlogy(self.observed, self.observed).sum(axis=1)
+        heights = np.column_stack([self.fits.log_likelihood.reshape(shape), saturated])
+        parameters = np.column_stack(
+            [self.fits.parameters.reshape(shape), np.full(len(heights), scores - 1)]
+        )
+        return np.asarray(heights * self.size[:, None] - PENALTY * parameters)
 
     def projection(self, weights: Array) -> tuple[Array, Array]:
         """Two factors of the weighted models' derivative by the observed probabilities."""
@@ -76,22 +82,37 @@ class ModelAverage:
         by_merit = SHARPNESS * (by_model - weights * by_model.sum(axis=1, keepdims=True))
         pulled = []
         for family, gradient in pairs:
-            functions, slopes = family.projection(self.weights)
+            functions, slopes = family.projection(self.weights[:, :-1])
             logs = np.log(family.probabilities).swapaxes(1, 2) * family.size[:, None, None]
-            pulled.append(functions @ (slopes @ gradient) + logs @ by_merit)
+            pulled.append(
+                functions @ (slopes @ gradient) + weights[:, -1:] * gradient + logs @ by_merit
+            )
         return pulled
 
     def repeat_on(self, which: int, distributions: Array, member: int) -> Array:
         """Other distributions, smoothed by this member's weightiest model."""
-        model = member * self.weights.shape[1] + int(self.weights[member].argmax())
-        return self.families[which].fits.repeat_on(distributions[:, :, None], model)[:, :, 0]
+        models, best = self.weights.shape[1] - 1, int(self.weights[member].argmax())
+        if best == models:
+            return distributions
+        return self.families[which].fits.repeat_on(
+            distributions[:, :, None], member * models + best
+        )[:, :, 0]
+
+    def degrees(self, which: int) -> Array:
+        """Each model's. The observed distribution is the polynomial with a term for each score."""
+        return np.append(
+            np.arange(1, self.weights.shape[1]), self.families[which].observed.shape[1] - 1
+        )
 
     def describe(self, which: int) -> dict[str, Any]:
         """The first member's models. `degrees` is that of the weightiest."""
-        fits, weights = self.families[which].fits, self.weights[0].tolist()
+        weights = self.weights[0].tolist()
+        statuses = [*self.families[which].fits.status[: len(weights) - 1].tolist(), FITTED]
         rows = [
-            {"degrees": [int(degrees[0])], "weight": weight, "failure": FAILURES.get(int(status))}
-            for degrees, status, weight in zip(fits.degrees, fits.status, weights, strict=False)
+            {"degrees": [degree], "weight": weight, "failure": FAILURES.get(status)}
+            for degree, status, weight in zip(
+                self.degrees(which).tolist(), statuses, weights, strict=True
+            )
         ]
         family = self.families[which]
         fit = misfit(
@@ -112,12 +133,7 @@ def average_models(problems: Sequence[tuple[Sample, Array, Array, Averaged]]) ->
         basis = make_basis(sample, tables.mean(axis=0), degrees[-1], spec)
         families.append(Family(sample, observed, size, fit_each(basis, tables, degrees)))
     merits = np.sum([family.merits for family in families], axis=0)
-    # Degree 1 does not keep the variance, so it serves only where nothing else can be fitted.
-    merits[np.isfinite(merits[:, 1:]).any(axis=1), 0] = -np.inf
-    require(
-        np.isfinite(merits).any(axis=1),
-        f"No log-linear model can be fitted to {problems[0][0].name}, which has too few distinct scores. "
-        "Try presmooth 'none', or leave out the lumps and teeth.",
-    )
+    # Degree 1 does not keep the variance.
+    merits[:, 0] = -np.inf
     weights = np.exp(SHARPNESS * (merits - merits.max(axis=1, keepdims=True)))
     return ModelAverage(families, weights / weights.sum(axis=1, keepdims=True))

@@ -2,8 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
+from evenscore.equating.arc import Identity
+from evenscore.equating.result import Equating
 from evenscore.errors import SettingError
 
 if TYPE_CHECKING:
@@ -17,12 +20,39 @@ def plain(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def plot_lines(table: pd.DataFrame, title: str = "", ax: "Axes | None" = None) -> "Axes":
-    """A line for each column, over the index. Sample sizes get a logarithmic axis."""
+def _axes(ax: "Axes | None") -> "Axes":
     if ax is None:
         from matplotlib import pyplot
 
         ax = pyplot.subplots(layout="constrained")[1]
+    ax.grid(alpha=0.25)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def plot_equating(fit: Equating, ax: "Axes | None" = None) -> "Axes":
+    ax, conversion = _axes(ax), fit.conversion
+    identity = Identity(conversion.source, conversion.target)(fit.scores[None])[0]
+    change, supported = fit.equated - identity, ~fit.details.no_data()
+    (line,) = ax.plot(
+        fit.scores, np.where(supported, change, np.nan), label="equated less the identity"
+    )
+    if not supported.all():
+        ax.plot(fit.scores, change, ":", color=line.get_color(), label="no examinee near")
+    limits = fit.lower - identity, fit.upper - identity
+    ax.fill_between(
+        fit.scores, *limits, color=line.get_color(), alpha=0.2, linewidth=0, label="95% limits"
+    )
+    ax.axhline(0, color="0.4", linewidth=0.8)
+    start, end = "YX" if fit.inverted else "XY"
+    ax.set(xlabel=f"score on {start}", ylabel=f"points of {end}")
+    ax.legend(frameon=False, fontsize="small")
+    return ax
+
+
+def plot_lines(table: pd.DataFrame, title: str = "", ax: "Axes | None" = None) -> "Axes":
+    """A line for each column, over the index. Sample sizes get a logarithmic axis."""
+    ax = _axes(ax)
     for i, (name, values) in enumerate(table.items()):
         marker = "o" if len(table) < 12 else None
         ax.plot(
@@ -36,8 +66,6 @@ def plot_lines(table: pd.DataFrame, title: str = "", ax: "Axes | None" = None) -
     if table.index.name == "size" and table.index.dtype.kind in "iuf":
         ax.set_xscale("log")
     ax.set(title=plain(title), xlabel=plain(table.index.name))
-    ax.grid(alpha=0.25)
-    ax.spines[["top", "right"]].set_visible(False)
     ax.legend(frameon=False, fontsize="small")
     return ax
 

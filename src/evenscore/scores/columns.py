@@ -1,5 +1,6 @@
 """Reading checked numbers out of a data frame."""
 
+import unicodedata
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -16,9 +17,14 @@ MISSING = -1
 _SHOWN_ROWS = 5
 
 
+def tidy(text: object) -> str:
+    """Without stray spaces, and with each accented letter written one way."""
+    return unicodedata.normalize("NFC", " ".join(str(text).split()))
+
+
 def column_key(name: object) -> str:
     """Column names match whatever their letter case and stray spaces."""
-    return " ".join(str(name).split()).casefold()
+    return tidy(name).casefold()
 
 
 def matching_columns(columns: list[Any], name: object) -> list[int]:
@@ -89,10 +95,7 @@ class Source:
         """Each row's index into a list of labels, of which the last, "", is for an empty cell."""
         codes, distinct = pd.factorize(self.column(name))
         # 1 and 1.0 are the same label.
-        labels = [
-            f"{v:.15g}" if isinstance(v, float) else " ".join(str(v).split())
-            for v in distinct.tolist()
-        ]
+        labels = [f"{v:.15g}" if isinstance(v, float) else tidy(v) for v in distinct.tolist()]
         return codes, [*labels, ""]
 
     def positions(self, name: object, score_range: ScoreRange, counts: Array | None) -> Array:

@@ -8,8 +8,10 @@ import numpy as np
 from evenscore.arrays import Array, Mask
 from evenscore.caching import cached_property
 from evenscore.errors import DataError, warn
-from evenscore.scores.columns import MISSING, Source
+from evenscore.scores.columns import MISSING, Source, column_key
 from evenscore.scores.ranges import ScoreRange
+
+_COUNT_NAMES = {"count", "counts", "freq", "frequency", "frequencies", "n"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,9 +108,26 @@ def tabulate(
         )
     sample = Sample(source.name, variables, table, support, left_out, rows)
     check_spread(sample)
+    if counts is None and table.max() == 1:
+        _check_not_a_frequency_table(source, sample)
     if left_out:
         warn(left_out_note(sample))
     return sample
+
+
+def _check_not_a_frequency_table(source: Source, sample: Sample) -> None:
+    """No two rows have the same scores, as in a table whose counts were not named."""
+    used = {column_key(variable.column) for variable in sample.variables}
+    for name in source.frame.columns:
+        if column_key(name) in _COUNT_NAMES - used:
+            raise DataError(
+                f"{source.name} looks like a frequency table: no two rows have the same scores. Name "
+                f"its column {name!r} as the count, or rename it if each row is one examinee."
+            )
+    if sample.size >= 10 and sample.counts.mean() > 0.8:
+        warn(
+            f"Each score occurs once in {source.name}. If it is a frequency table, name its count column."
+        )
 
 
 def left_out_note(sample: Sample) -> str:

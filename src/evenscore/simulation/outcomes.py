@@ -104,9 +104,9 @@ def _note_choices(run: Run, choices: Array) -> None:
         if isinstance(fit, LogLinearFit) and run.searches[form]:
             choices[:, 4 * form : 4 * form + 4] = fit.degrees
         elif name in averages:
-            choices[:, 4 * form : 4 * form + 4] = np.outer(
-                averages[name][0].weights.argmax(axis=1) + 1, [1, 0, 0, 0]
-            )
+            average, place = averages[name]
+            weightiest = average.degrees(place)[average.weights.argmax(axis=1)]
+            choices[:, 4 * form : 4 * form + 4] = np.outer(weightiest, [1, 0, 0, 0])
     if run.weighing:
         choices[:, 8:10] = run.weighing.weights
     if isinstance(tabulation := run.stages.tabulation, Modelled):

@@ -23,7 +23,6 @@ from evenscore.irt.items import Items
 from evenscore.irt.scoring import conditional_distributions
 from evenscore.irt.settings import BINARY
 from evenscore.options import choice, generator, number, pair, whole_number
-from evenscore.presmoothing.models import LogLinear
 from evenscore.scores.items import MAX_ITEMS
 from evenscore.scores.ranges import ScoreRange
 from evenscore.scores.samples import Sample, Variable
@@ -102,7 +101,7 @@ def copula(
     anchor_items: int = 13,
     correlation: float = 0.82,
     shift: float = 2,
-    model: Any = LogLinear(4, 3, (1, 1)),
+    model: Any = "4,3,1,1",
 ) -> TablePopulation:
     """An external anchor, with beta margins joined by a normal copula, as `model` fits them.
 
@@ -115,8 +114,8 @@ def copula(
     def given_common(length: int, lowered: float) -> Array:
         edges = np.concatenate([[0], (np.arange(length) + 0.5 + lowered) / length, [1]])
         limits = ndtri(_beta_cdf(shapes, edges))[:, None]
-        return np.diff(
-            ndtr((limits - correlation**0.5 * common) / (1 - correlation) ** 0.5), axis=0
+        return np.asarray(
+            np.diff(ndtr((limits - correlation**0.5 * common) / (1 - correlation) ** 0.5), axis=0)
         )
 
     tables = [
@@ -232,7 +231,7 @@ def _draw_responses(
     for name, items, (mean, spread), size in zip("xy", forms, abilities, sizes, strict=True):
         drawn = rng.normal(mean, spread, size)
         parts = [
-            pd.DataFrame(simulate_scores(part, drawn, rng), columns=part.names).add_prefix(
+            pd.DataFrame(simulate_scores(part, drawn, rng), columns=list(part.names)).add_prefix(
                 f"{prefix}_"
             )
             for prefix, part in ((name, items), ("anchor", anchor))

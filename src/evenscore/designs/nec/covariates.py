@@ -89,7 +89,9 @@ def _is_numeric(sources: Sequence[Source], columns: Sequence["pd.Series[Any]"], 
     labels = pd.Series(
         sorted({label for source in sources for label in source.categories(name)[1]} - {""})
     )
-    numbers = pd.to_numeric(labels, errors="coerce").notna()
+    numbers = pd.to_numeric(labels, errors="coerce").notna() | labels.astype(str).str.fullmatch(
+        r"[+-]?[\d ]+[.,][\d.,]+"
+    )
     return bool(numbers.all() or numbers.sum() > max(_FEW_VALUES, len(labels) / 2))
 
 
@@ -149,7 +151,7 @@ def _main_effects(
         held = counts[:split] @ values[:split], counts[split:] @ values[split:]
         if name.endswith(MISSING_LABEL):
             notes.append(
-                f"{covariate.name!r} is missing for {sum(held):,.0f} examinees, who are kept as a category."
+                f"{covariate.name!r} is missing for {sum(held):,.0f} examinees, who are kept."
             )
         if min(held) > 0:
             terms.append((name, values))
@@ -161,7 +163,8 @@ def _main_effects(
                 f"{found}, so the covariates separate the groups: nobody comparable took the other "
                 "form. Check the spelling in both files, merge categories, or leave the covariate out."
             )
-        notes.append(f"{found}. The propensity model counts them with the most common category.")
+        stand_in = "most common category" if covariate.levels else "mean value"
+        notes.append(f"{found}. The propensity model gives them the {stand_in}.")
     if covariate.levels is not None and len(terms) > 1:
         del terms[int(np.argmax([counts @ values for _, values in terms]))]
     return terms

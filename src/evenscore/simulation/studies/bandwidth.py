@@ -35,7 +35,7 @@ def run(quick: bool = False, **running: Any) -> Study:
     results = pd.concat([main, by_size], ignore_index=True)
     density = overall(results, "density_mae")
     figures = {
-        f"Density error by size, {name.split()[0]}": density.loc[name].sort_index()
+        f"Density error by size, {name.split()[0]}": pd.DataFrame(density.loc[name]).sort_index()
         for name in ALIKE
     }
     figures["Density error, symmetric, 200"] = by_score(results, "density_mae", ALIKE[0], 200)

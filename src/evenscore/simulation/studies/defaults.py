@@ -38,10 +38,9 @@ def _population(design: str, shape: str, items: int, seed: int) -> Population:
         populations.item_bank(count, difficulty=difficulty + harder, rng=rng)
         for count, harder in ((items, 0.2), (items, 0), (items // 3, 0.1))
     )
-    more: dict[str, Any] = {
-        "NEAT": {"anchor": anchor, "group_difference": 0.25},
-        "CB": {"order_effects": (0.1, 0)},
-    }.get(design, {})
+    more: dict[str, Any] = {"order_effects": (0.1, 0)} if design == "CB" else {}
+    if design == "NEAT":
+        more = {"anchor": anchor, "group_difference": 0.25}
     return populations.irt(design, x, y, ability=ability, **more)
 
 
@@ -109,7 +108,8 @@ def run(quick: bool = False, **running: Any) -> Study:
 def _findings(card: pd.DataFrame, small: Any, covered: Any) -> list[Finding]:
     def spread(rows: Any) -> str:
         values = card["coverage"][rows]
-        return f"{values.min():.1%} to {values.max():.1%}; met in {covered[rows].sum()} of {rows.sum()} conditions"
+        met = f"met in {covered[rows].sum()} of {rows.sum()} conditions"
+        return f"{values.min():.1%} to {values.max():.1%}; {met}"
 
     gain, ratios = 1 - card["RMSE over ranks'"].mean(), card["RMSE over the best other"]
     return [

@@ -42,7 +42,7 @@ def _calibrations(
     forms: list[irt.Items], abilities: list[Array], models: Any, rng: np.random.Generator
 ) -> dict[str, list[irt.Calibration]]:
     frames = [
-        pd.DataFrame(simulate_scores(f, a, rng), columns=f.names)
+        pd.DataFrame(simulate_scores(f, a, rng), columns=list(f.names))
         for f, a in zip(forms, abilities, strict=True)
     ]
     return {model: [irt.calibrate(frame, model) for frame in frames] for model in models}
@@ -58,7 +58,7 @@ def _replicates(forms: list[irt.Items], size: int, seeds: range) -> list[Replica
         rng = np.random.default_rng([seed, size])
         try:
             fits = _calibrations(
-                forms, [rng.normal(*group, size) for group in ABILITIES], BINARY, rng
+                forms, [rng.normal(mean, sd, size) for mean, sd in ABILITIES], BINARY, rng
             )
             null = _calibrations(
                 [fit.items for fit in fits["2pl"]],
