@@ -101,6 +101,8 @@ def row(case):
     # The machine's speed drifts, so evenscore is timed on both sides of the peer.
     ours = (ours + seconds(case.work)) / 2
     peer = "not installed" if theirs is None else duration(theirs)
-    ratio = "" if theirs is None else f"{theirs / ours:,.{1 if theirs < 20 * ours else 0}f}"
+    ratio = (
+        "" if theirs is None else f"{theirs / ours:,.{(theirs < 20 * ours) + (theirs < 2 * ours)}f}"
+    )
     goal = "" if case.goal is None else f"{case.goal:,g}"
     return f"| {case.name} | {duration(ours)} | {case.peer.name} | {peer} | {ratio} | {goal} |"

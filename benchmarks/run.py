@@ -5,9 +5,10 @@ import sys
 
 import observed_scores
 import rows
+import whole_jobs
 from harness import row
 
-GROUPS = [observed_scores, rows]
+GROUPS = [observed_scores, rows, whole_jobs]
 
 
 def main():

@@ -19,6 +19,8 @@ def respond(
     run: Run | BlendedRun, conversion: Conversion, scores: Array | None = None
 ) -> tuple[Array, list[Response]]:
     """Scores converted by a run's function or its inverse, and how each sample moves them."""
+    if scores is None and isinstance(run, Run) and conversion is run.conversion:
+        return run.response
     derivative = conversion.differentiate(
         conversion.source.scores[None] if scores is None else scores
     )

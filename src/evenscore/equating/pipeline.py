@@ -10,6 +10,7 @@ from functools import reduce
 import numpy as np
 
 from evenscore.arrays import Array
+from evenscore.caching import cached_property
 from evenscore.continuization.criteria import Choice
 from evenscore.continuization.curves import TrueScoreCurve
 from evenscore.continuization.moments import StandardScores
@@ -40,6 +41,12 @@ class Run:
     choices: Mapping[str, Choice] = field(default_factory=dict)
     searches: Sequence[Searched | None] = ()
     weighing: "Weighing | None" = None
+
+    @cached_property
+    def response(self) -> tuple[Array, list[Response]]:
+        """Every score's equated score, and how each sample moves it. Comparisons use it again."""
+        derivative = self.conversion.differentiate(self.conversion.source.scores[None])
+        return derivative.values, self.responses(derivative.by_target)
 
     @property
     def is_differentiable(self) -> bool:

@@ -78,7 +78,10 @@ class Overlap:
         sets: list[list[Member]] = []
         for d in sorted(range(len(designs)), key=lambda d: len(designs[d].samples)):
             earlier = list(sets)
-            for s in range(len(designs[d].samples)):
+            for s, sample in enumerate(designs[d].samples):
+                if s < len(earlier) and self._sample(earlier[s][0]).equals(sample):
+                    earlier[s].append((d, s))
+                    continue
                 found = [members for members in earlier if self._recognises(members[0], (d, s))]
                 if found:
                     min(found, key=lambda members: members[0][1] != s).append((d, s))

@@ -65,6 +65,8 @@ class Sample:
         return np.asarray(self.counts.sum(axis=1 - axis))
 
     def equals(self, other: "Sample") -> bool:
+        if other is self:
+            return True
         same_ranges = [v.range for v in self.variables] == [v.range for v in other.variables]
         return same_ranges and np.array_equal(self.counts, other.counts)
 
