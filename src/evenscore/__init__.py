@@ -9,6 +9,7 @@ from evenscore.designs.sg import SG
 from evenscore.equating.equate import average, equate
 from evenscore.equating.result import Equating
 from evenscore.errors import DataError, EvenscoreError, EvenscoreWarning, FitError, SettingError
+from evenscore.files.converting import convert_file
 from evenscore.files.reading import read_table
 from evenscore.files.saved import load
 from evenscore.inference.bootstrap import Bootstrap, bootstrap
@@ -50,6 +51,7 @@ __all__ = [
     "average",
     "bootstrap",
     "compare",
+    "convert_file",
     "equate",
     "invariance",
     "irt",

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from evenscore.cli.compare import compare_command, invariance_command
+from evenscore.cli.convert import convert_command
 from evenscore.cli.equate import equate_command
 from evenscore.cli.example import example_command
 from evenscore.cli.items import calibrate_command, link_command
@@ -47,6 +48,7 @@ def main() -> None:
 
 
 main.add_command(equate_command)
+main.add_command(convert_command)
 main.add_command(compare_command)
 main.add_command(invariance_command)
 main.add_command(calibrate_command)

@@ -12,7 +12,7 @@ OUTPUT_OPTIONS = [
     option(
         "--out",
         "FILE",
-        "Write the table (.csv, .tsv) or the whole result (.json). Repeatable.",
+        "Write the table (.csv, .tsv, .xlsx) or the whole result (.json). Repeatable.",
         None,
     ),
     click.option("--json", "as_json", is_flag=True, help="Print the result as JSON."),

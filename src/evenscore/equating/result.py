@@ -160,7 +160,7 @@ class Equating:
         return replace(self, bootstrap=record)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the table (.csv, .tsv), or the whole equating (.json) for `load`."""
+        """Write the table (.csv, .tsv, .xlsx), or the whole equating (.json) for `load`."""
         from evenscore.files.writing import save
 
         save(self, path)

@@ -20,7 +20,7 @@ from evenscore.scores.columns import column_key
 MISSING_WORDS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "."]
 # The first wins a tie: under a single name, a comma can only be a decimal one.
 _DELIMITERS = ";,\t|"
-_HEAD_BYTES = 1 << 16
+HEAD_BYTES = 1 << 16
 _HEAD_LINES = 200
 _THOUSANDS = r"[+-]?[1-9]\d{{0,2}}(?:{0}\d{{3}})+"
 
@@ -40,8 +40,8 @@ def find_layout(head: bytes, name: str, wanted: Sequence[str]) -> Layout:
     """From the start of a file. The header is the first row that names most `wanted` columns."""
     head = (
         head
-        if len(head) < _HEAD_BYTES
-        else head[: head.rfind(b"\n", 0, _HEAD_BYTES) // 2 * 2 or None]
+        if len(head) < HEAD_BYTES
+        else head[: head.rfind(b"\n", 0, HEAD_BYTES) // 2 * 2 or None]
     )
     match = charset_normalizer.from_bytes(
         head, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"], threshold=1
@@ -88,7 +88,7 @@ def read_delimited(
     content: bytes, name: str, wanted: Sequence[str], decimal: str | None
 ) -> pd.DataFrame:
     """The index holds each row's line in the file."""
-    layout = find_layout(content[:_HEAD_BYTES], name, wanted)
+    layout = find_layout(content[:HEAD_BYTES], name, wanted)
     with warnings.catch_warnings():
         warnings.simplefilter("error", pd.errors.ParserWarning)
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)

@@ -8,12 +8,14 @@ import pandas as pd
 
 from evenscore.errors import DataError
 from evenscore.files.delimited import read_delimited
+from evenscore.files.formats import READERS, read_format
 from evenscore.options import choice
 
 
-def read_bytes(path: str | PathLike[str]) -> bytes:
+def read_bytes(path: str | PathLike[str], most: int = -1) -> bytes:
     try:
-        return Path(path).read_bytes()
+        with Path(path).open("rb") as file:
+            return file.read(most)
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
@@ -21,14 +23,17 @@ def read_bytes(path: str | PathLike[str]) -> bytes:
 def read_table(
     path: str | PathLike[str], columns: Sequence[str] = (), *, decimal: str | None = None
 ) -> pd.DataFrame:
-    """Read a CSV or TSV file, so that messages about it name its lines.
+    """Read a CSV, TSV, Excel, Parquet, SPSS, Stata or SAS file, so that messages about it name its lines.
 
     The `columns` that you need mark the header, where a title stands above it. `decimal` is "." or
     ",", for numbers such as 1,234 that can be read either way.
     """
     if decimal is not None:
         choice(decimal, (".", ","), "decimal")
-    frame = read_delimited(read_bytes(path), str(path), columns, decimal)
+    if (suffix := Path(path).suffix.lower()) in READERS:
+        frame = read_format(suffix, read_bytes(path), str(path), columns)
+    else:
+        frame = read_delimited(read_bytes(path), str(path), columns, decimal)
     if len(frame.columns) and frame.iloc[:, 0].hasnans:
         frame = frame.dropna(how="all") if len(frame.columns) > 1 else _trimmed(frame)
     frame.attrs["file"] = str(path)

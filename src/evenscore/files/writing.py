@@ -1,5 +1,6 @@
 """Writing results to files."""
 
+import io
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from os import PathLike
@@ -13,7 +14,7 @@ from evenscore.equating.result import Equating
 from evenscore.errors import SettingError
 from evenscore.files.saved import json_bytes, to_json
 
-TABLE_FORMATS = (".csv", ".tsv")
+TABLE_FORMATS = (".csv", ".tsv", ".xlsx")
 FORMATS = (*TABLE_FORMATS, ".json")
 
 
@@ -28,11 +29,13 @@ Result: TypeAlias = Equating | Tabular
 
 
 def check_output(
-    path: str | PathLike[str], formats: Sequence[str], inputs: Sequence[str | PathLike[str]] = ()
+    path: str | PathLike[str],
+    formats: Sequence[str] | None,
+    inputs: Sequence[str | PathLike[str]] = (),
 ) -> None:
     """Refuse, before any work is done, a path that cannot or must not be written."""
     target = Path(path)
-    if target.suffix.lower() not in formats:
+    if formats is not None and target.suffix.lower() not in formats:
         raise SettingError(
             f"Cannot tell what to write to {path}. End it in {' or '.join(formats)}."
         )
@@ -51,7 +54,21 @@ def write_files(contents: Mapping[str, bytes]) -> None:
             file.flush()
 
 
+def _as_text(cell: Any) -> Any:
+    """A spreadsheet would run a name such as =1+1 from a user's file. An apostrophe stops that."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@")) else cell
+
+
 def table_bytes(table: pd.DataFrame, path: str | PathLike[str]) -> bytes:
+    if Path(path).suffix.lower() == ".xlsx":
+        book = io.BytesIO()
+        as_text = {"options": {"strings_to_formulas": False, "strings_to_urls": False}}
+        with pd.ExcelWriter(book, engine="xlsxwriter", engine_kwargs=as_text) as writer:
+            table.to_excel(writer, index=False, freeze_panes=(1, 0))
+        return book.getvalue()
+    table = table.rename(columns=_as_text)
+    for name in table.columns[table.dtypes.map(lambda dtype: dtype.kind == "O")]:
+        table[name] = table[name].map(_as_text)
     delimiter = "\t" if Path(path).suffix.lower() == ".tsv" else ","
     return table.to_csv(index=False, sep=delimiter, lineterminator="\n").encode()
 

@@ -43,6 +43,8 @@ class Source:
 
     @classmethod
     def of(cls, data: Any, name: str) -> "Source":
+        if type(data).__module__.startswith("polars") and hasattr(data, "to_pandas"):
+            data = data.to_pandas()
         if not isinstance(data, pd.DataFrame):
             raise DataError(f"Expected a data frame for {name}, not {type(data).__name__}.")
         return cls(data, data.attrs.get("file", name))

@@ -1,0 +1,23 @@
+"""evenscore convert"""
+
+import click
+
+from evenscore.cli.parsing import option
+from evenscore.errors import warn
+from evenscore.files.converting import convert_file
+from evenscore.files.saved import load
+from evenscore.files.writing import check_output
+
+
+@click.command("convert")
+@click.argument("saved")
+@click.argument("file")
+@option("--score", "COLUMN", "The column of scores on the new form.", required=True)
+@option("--out", "FILE", "Where to write the file with its new column.", required=True)
+def convert_command(saved: str, file: str, score: str, out: str) -> None:
+    """Add each examinee's equated score to a CSV or TSV file, from a saved equating."""
+    check_output(out, None, [saved])
+    converted, without_score = convert_file(load(saved), file, score=score, out=out)
+    if without_score:
+        warn(f"Rows with no score, and so no equated score: {without_score:,}.")
+    click.echo(f"Converted {converted:,} scores.")
