@@ -269,6 +269,7 @@ def test_skipped_and_unpresented_items():
     ("change", "message"),
     [
         (lambda x: x.assign(x3=1), "everyone got 'x3' right"),
+        (lambda x: x.assign(x3=np.nan), "nobody answered 'x3'"),
         (lambda x: x.assign(x3=0), "nobody got 'x3' right"),
         (lambda x: x.assign(x3=1 - x["x3"]), "'x3' a negative slope"),
         (lambda x: x.assign(x3=x["x4"]), "does not converge for 'x3', 'x4'"),

@@ -77,6 +77,13 @@ def test_a_mark_is_dropped_only_between_groups_of_three(cells, decimal, expected
     )
 
 
+def test_no_odd_cell_passes_as_missing(tmp_path):
+    wide = written().replace("\n1,", "\n\N{FULLWIDTH DIGIT ONE},")
+    assert counts(tmp_path / "a.csv", wide.encode()) == [0, 850, 1200, 7, 0]
+    with pytest.raises(es.DataError, match="'-' in line 3"):
+        counts(tmp_path / "a.csv", written().replace("\n1,", "\n-,").encode())
+
+
 def test_a_frequency_table_without_its_count_is_refused():
     table = pd.DataFrame({"score": range(5), "Count": [3, 9, 20, 8, 1]})
     with pytest.raises(es.DataError, match="column 'Count' as the count"):

@@ -148,7 +148,10 @@ def _marked_numbers(column: "pd.Series[Any]", name: str, decimal: str | None) ->
         pattern = rf"(?:{_THOUSANDS.format(grouping)}|[+-]?\d*)(?:[{mark}]\d+)?(?:[eE][+-]?\d+)?"
         if texts.str.fullmatch(pattern).all():
             plain = texts.str.replace(grouping, "", regex=True).str.replace(",", ".")
-            readings.append(pd.to_numeric(plain, errors="coerce").to_numpy(float))
+            numbers = pd.to_numeric(plain, errors="coerce").to_numpy(float)
+            # What only looks like a number, such as a lone dash, must not pass as missing.
+            if np.array_equal(np.isnan(numbers), texts == ""):
+                readings.append(numbers)
     if len(readings) == 2 and not np.array_equal(readings[0], readings[1], equal_nan=True):
         raise _ambiguous(column.name, name, texts[texts.str.contains("[.,]")].iloc[0])
     return np.append(readings[0], np.nan)[codes] if readings else None

@@ -174,6 +174,9 @@ def _starting_values(items: Items, patterns: Patterns, counts: Array, source: st
     """From each item's shares and its correlation with the total, by the normal-ogive relations."""
     tallies = counts @ patterns.indicators @ patterns.to_cells
     owners = np.arange(len(items.tops)).repeat(items.tops + 1)
+    if len(unanswered := np.flatnonzero(np.bincount(owners, tallies) < 1e-9)):
+        names = some_of(repr(items.names[item]) for item in unanswered)
+        raise FitError(f"In {source}, nobody answered {names}. Leave such an item out.")
     if (unused := tallies < 1e-9).any():
         problems = [
             _unused_score(items, i, score)

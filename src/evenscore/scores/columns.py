@@ -82,6 +82,7 @@ class Source:
             return column.to_numpy(dtype=float, na_value=np.nan)
         codes, distinct = pd.factorize(column)
         texts = pd.Series(distinct, dtype=object).astype(str).str.strip()
+        texts = texts.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
         parsed = pd.to_numeric(texts, errors="coerce").to_numpy(dtype=float)
         is_text = np.append(np.isnan(parsed) & (texts != "").to_numpy(), False)
         if is_text.any():
