@@ -19,6 +19,8 @@ from evenscore.inference.sensitivity import Sensitivity, model_fit, sensitivity
 from evenscore.irt import IRT
 from evenscore.presmoothing.models import Averaged, LogLinear, Search
 from evenscore.report.plots import plot_simulation
+from evenscore.scaling.cuts import cut_score
+from evenscore.scaling.scales import scale
 from evenscore.scores.ranges import ScoreRange
 from evenscore.simulation import populations
 from evenscore.simulation.planning import SamplePlan, plan
@@ -52,6 +54,7 @@ __all__ = [
     "bootstrap",
     "compare",
     "convert_file",
+    "cut_score",
     "equate",
     "invariance",
     "irt",
@@ -61,6 +64,7 @@ __all__ = [
     "plot_simulation",
     "populations",
     "read_table",
+    "scale",
     "sensitivity",
     "simulate",
 ]

@@ -10,6 +10,7 @@ import click
 from evenscore.cli.data import DATA_OPTIONS, DESIGN_NAMES, read_design
 from evenscore.cli.output import OUTPUT_OPTIONS, check_outputs, emit
 from evenscore.cli.parsing import option, options
+from evenscore.cli.reporting import REPORTING_OPTIONS, with_reporting
 from evenscore.cli.settings import SETTING_OPTIONS, read_settings
 from evenscore.equating.equate import equate
 from evenscore.equating.result import Equating
@@ -35,6 +36,7 @@ VIEWS: dict[str, Callable[[Equating], object]] = {
 @click.argument("files", nargs=-1, required=True, metavar="FILE [FILE]")
 @options(DATA_OPTIONS)
 @options(SETTING_OPTIONS)
+@options(REPORTING_OPTIONS)
 @option("--bootstrap", "B", "Add standard errors from B resamples.", dest="replicates", type=int)
 @option(
     "--show",
@@ -62,13 +64,13 @@ def equate_command(
 
     An option given once holds for both forms. Given twice, the first is X's and the second Y's.
     """
-    output = check_outputs(values, files)
+    output = check_outputs(values, [*files, *filter(None, [values["scale_file"]])])
     if replicates is not None:
         whole_number(replicates, "--bootstrap", 2, MAX_REPLICATES)
     if output["as_json"]:
         refuse("with --json, which prints only the saved equating", **{"--show": show})
     data = read_design(design, files, values)
-    fit = equate(data, **read_settings(data, values))
+    fit = with_reporting(equate(data, **read_settings(data, values)), values)
     if replicates is not None:
         fit = fit.with_bootstrap(bootstrap(fit, replicates).record())
     if output["as_json"] or not sys.stdout.isatty():

@@ -20,6 +20,7 @@ from evenscore.options import some_of
 from evenscore.scores.samples import Sample
 
 Z_95 = 1.959963984540054
+ADDED_COLUMNS = ("see_bootstrap", "scale", "scale_see", "reported")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ class Equating:
     """An equating function with its standard errors. Call it to convert scores.
 
     `equated` and `see` have an entry for each of `scores`. `see_method` says whether the standard
-    errors are "analytic" or come from the "bootstrap".
+    errors are "analytic" or come from the "bootstrap". `reporting` holds any scale and cut score.
     """
 
     conversion: Conversion
@@ -57,6 +58,8 @@ class Equating:
     see_method: str = "analytic"
     inverted: bool = False
     bootstrap: dict[str, Any] = field(default_factory=dict)
+    reporting: dict[str, Any] = field(default_factory=dict)
+    added_columns: dict[str, Array] = field(default_factory=dict)
 
     @property
     def scores(self) -> Array:
@@ -78,9 +81,10 @@ class Equating:
     def columns(self) -> dict[str, Array]:
         names = ("equated", "see", "lower", "upper")
         columns = {"score": self.scores, **{name: getattr(self, name) for name in names}}
-        if "see" in self.bootstrap:
-            columns["see_bootstrap"] = self.bootstrap["see"]
-        return {**columns, "no_data": self.details.no_data()}
+        added = {
+            name: self.added_columns[name] for name in ADDED_COLUMNS if name in self.added_columns
+        }
+        return {**columns, **added, "no_data": self.details.no_data()}
 
     @cached_property
     def summary(self) -> Summary:
@@ -157,7 +161,12 @@ class Equating:
         return self.details.inverse()
 
     def with_bootstrap(self, record: dict[str, Any]) -> "Equating":
-        return replace(self, bootstrap=record)
+        rest = {name: value for name, value in record.items() if name != "see"}
+        return replace(
+            self,
+            bootstrap=rest,
+            added_columns=self.added_columns | {"see_bootstrap": record["see"]},
+        )
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the table (.csv, .tsv, .xlsx), or the whole equating (.json) for `load`."""

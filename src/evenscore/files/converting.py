@@ -19,7 +19,6 @@ from evenscore.files.reading import read_bytes
 from evenscore.files.writing import check_output
 from evenscore.scores.columns import MISSING, Source, matching_columns
 
-COLUMN = "equated"
 _ROWS_AT_ONCE = 100_000
 # A row's text as it stands in the file, its cells, and the line on which it ends.
 Record = tuple[str, list[str], int]
@@ -28,7 +27,7 @@ Record = tuple[str, list[str], int]
 def convert_file(
     fit: Equating, path: str | PathLike[str], *, score: str, out: str | PathLike[str]
 ) -> tuple[int, int]:
-    """Write a CSV or TSV file again, with one more column, `equated`.
+    """Write a CSV or TSV file again, with the column `equated` and, given a scale, `reported`.
 
     Returns how many rows were converted, and how many had no score and got an empty cell.
     """
@@ -37,10 +36,6 @@ def convert_file(
     check_output(out, sorted({".csv", ".tsv", ".txt", Path(path).suffix.lower()} - {""}), [path])
     layout = find_layout(read_bytes(path, HEAD_BYTES), str(path), [score])
     Source(pd.DataFrame(columns=layout.columns), str(path)).column(score)
-    if matching_columns(layout.columns, COLUMN):
-        raise DataError(
-            f"{path} already has a column {COLUMN!r}. Rename it, or convert the original file."
-        )
     # Plain UTF-8 keeps a byte-order mark as a character, so the output has one only if the input did.
     encoding = layout.encoding.removesuffix("_sig")
     converter = _Converter(fit, layout, score, str(path))
@@ -51,7 +46,7 @@ def convert_file(
         writer = io.TextIOWrapper(target, encoding, errors="surrogateescape", newline="")
         records = _records(lines, layout.delimiter, str(path))
         writer.writelines(text for text, _, _ in islice(records, layout.header_row))
-        writer.write(converter.extended(next(records), COLUMN))
+        writer.write(converter.extended(next(records), converter.heading))
         while block := list(islice(records, _ROWS_AT_ONCE)):
             writer.write(converter.convert(block))
         writer.detach()
@@ -95,10 +90,21 @@ class _Converter:
         mark = (
             "," if layout.delimiter == ";" and len(layout.columns) > 1 and not has_points else "."
         )
-        self._texts = [*(f"{value:.6f}".replace(".", mark) for value in fit.equated), ""]
         self._delimiter = layout.delimiter
         if len(layout.columns) == 1 and self._range.step % 1 == 0:
             self._delimiter = "\t" if name.lower().endswith(".tsv") else ","
+        added = {"equated": [f"{value:.6f}" for value in fit.equated]}
+        if "reported" in fit.added_columns:
+            added["reported"] = [f"{value:.10g}" for value in fit.added_columns["reported"]]
+        for column in (column for column in added if matching_columns(layout.columns, column)):
+            raise DataError(
+                f"{name} already has a column {column!r}. Rename it, or convert the original file."
+            )
+        self.heading = self._delimiter.join(added)
+        rows = [*zip(*added.values(), strict=True), [""] * len(added)]
+        self._texts = [
+            self._delimiter.join(cell.replace(".", mark) for cell in row) for row in rows
+        ]
 
     def extended(self, record: Record, cell: str) -> str:
         text, cells, line = record

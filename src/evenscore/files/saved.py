@@ -14,7 +14,7 @@ from evenscore.designs.registry import DESIGNS
 from evenscore.equating.accuracy import directed
 from evenscore.equating.conversions import Conversion
 from evenscore.equating.estimator import Estimator
-from evenscore.equating.result import Details, Equating, Origin
+from evenscore.equating.result import ADDED_COLUMNS, Details, Equating, Origin
 from evenscore.equating.summary import Summary, settings_from
 from evenscore.errors import DataError
 from evenscore.files import schema
@@ -37,7 +37,8 @@ def to_json(fit: Equating) -> bytes:
         direction="y-to-x" if fit.inverted else "x-to-y",
         table=_rows(fit),
         see_method=fit.see_method,
-        bootstrap={name: value for name, value in fit.bootstrap.items() if name != "see"},
+        bootstrap=fit.bootstrap,
+        reporting=fit.reporting,
         pre=fit.pre.tolist(),
         conversion=conversion_record(fit.conversion),
         inverse=schema.Reverse(_rows(inverse), inverse.pre.tolist()),
@@ -117,9 +118,13 @@ def _equating(saved: schema.Saved, name: str) -> Equating:
 
     forward: Equating = build(conversion, saved, lambda: backward)
     backward: Equating = build(conversion.inverse(), saved.inverse, lambda: forward)
-    if saved.bootstrap:
-        see = np.array([row.see_bootstrap for row in saved.table], dtype=float)
-        forward = replace(forward, bootstrap={**saved.bootstrap, "see": see})
+    present = [name for name in ADDED_COLUMNS if getattr(saved.table[0], name) is not None]
+    added = {
+        name: np.array([getattr(row, name) for row in saved.table], dtype=float) for name in present
+    }
+    forward = replace(
+        forward, bootstrap=saved.bootstrap, reporting=saved.reporting, added_columns=added
+    )
     return forward
 
 

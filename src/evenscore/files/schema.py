@@ -82,6 +82,9 @@ class Row(Struct, omit_defaults=True, kw_only=True):
     lower: float
     upper: float
     see_bootstrap: NotNegative | None = None
+    scale: float | None = None
+    scale_see: NotNegative | None = None
+    reported: float | None = None
     no_data: bool
 
 
@@ -116,6 +119,7 @@ class Saved(Struct, kw_only=True):
     table: list[Row]
     see_method: str
     bootstrap: dict[str, Any]
+    reporting: dict[str, Any]
     bandwidths: dict[str, float]
     presmoothing: dict[str, dict[str, Any]]
     pre: list[float | None]

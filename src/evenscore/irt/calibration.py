@@ -175,7 +175,7 @@ def _starting_values(items: Items, patterns: Patterns, counts: Array, source: st
     tallies = counts @ patterns.indicators @ patterns.to_cells
     owners = np.arange(len(items.tops)).repeat(items.tops + 1)
     if len(unanswered := np.flatnonzero(np.bincount(owners, tallies) < 1e-9)):
-        names = some_of(repr(items.names[item]) for item in unanswered)
+        names = some_of(repr(items.names[item]) for item in unanswered.tolist())
         raise FitError(f"In {source}, nobody answered {names}. Leave such an item out.")
     if (unused := tallies < 1e-9).any():
         problems = [

@@ -31,7 +31,10 @@ def cell(value: Any, digits: int = 3) -> str:
 
 def text_table(columns: Mapping[str, Iterable[Any]]) -> str:
     cells = [
-        [printable(name), *(f"{v:.10g}" if name == "score" else cell(v) for v in values)]
+        [
+            printable(name),
+            *(f"{v:.10g}" if name in ("score", "reported") else cell(v) for v in values),
+        ]
         for name, values in columns.items()
     ]
     widths = [max(map(len, column)) for column in cells]

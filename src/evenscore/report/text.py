@@ -51,6 +51,7 @@ def facts(fit: Equating) -> list[tuple[str, str]]:
         ("PRE, 1 to 10", " ".join(pre) if set(pre) != {"-"} else ""),
         *_diagnostics(fit.diagnostics),
         ("Bootstrap", _bootstrap(fit.bootstrap)),
+        *_reporting(fit.reporting),
         *(("Note", note) for note in fit.notes),
     ]
 
@@ -133,6 +134,25 @@ def _adjustment(record: dict[str, Any], balance: dict[str, Any]) -> list[tuple[s
         text = f"largest difference {before:.3f} SD before and {after:.3f} after; "
         text += f"{balance['share_balanced']:.0%} under 0.1"
         lines.append(("Balance", text + " within strata" * bool(balance["strata"])))
+    return lines
+
+
+def _reporting(record: dict[str, Any]) -> list[tuple[str, str]]:
+    lines = []
+    if scale := record.get("scale"):
+        rule = "reported from {floor:g} to {ceiling:g} in steps of {rounding:g}; halves go up"
+        lines.append(("Scale", rule.format(**scale)))
+    if cut := record.get("cut"):
+        highest = "beyond the top score" if cut["highest"] is None else f"{cut['highest']:g}"
+        where = "the scale" if cut["on_scale"] else "the old"
+        text = (
+            f"{cut['new_raw']:g} on the new form, for {cut['cut']:g} on {where}; exactly {cut['exact']:.2f} "
+            f"(SEE {cut['see']:.2f}); within the limits, {cut['lowest']:g} to {highest}"
+        )
+        lines.append(("Cut score", text))
+        if rates := cut["pass_rates"]:
+            text = "{new:.1%} on the new form ({new_lowest:.1%} to {new_highest:.1%}), {old:.1%} on the old"
+            lines.append(("Pass rates", text.format(**rates)))
     return lines
 
 

@@ -1,0 +1,1 @@
+"""From equated scores to what is reported: scale scores and cut scores."""

@@ -1,0 +1,91 @@
+"""Carrying a cut score over to the new form."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from evenscore.arrays import Array
+from evenscore.equating.result import Z_95, Equating
+from evenscore.errors import DataError, SettingError
+from evenscore.options import number
+from evenscore.scaling.scales import interpolate
+
+
+def cut_score(fit: Equating, cut: float, *, on_scale: bool = False) -> Equating:
+    """The equating with the new form's cut in `reporting["cut"]`.
+
+    `cut` is the lowest passing score on the old form or, with `on_scale`, the lowest passing
+    reported score. The new cut is the lowest raw score whose equivalent reaches it.
+    """
+    source, target = fit.conversion.source, fit.conversion.target
+    threshold = (
+        _threshold(fit, cut) if on_scale else number(cut, "The cut", target.low, target.high)
+    )
+
+    def lowest_passing(equated: Array) -> float | None:
+        passing = fit.scores[equated >= threshold - 1e-9 * target.step]
+        return float(passing[0]) if len(passing) else None
+
+    if (raw := lowest_passing(fit.equated)) is None:
+        raise DataError(
+            f"No score on the new form reaches the cut {cut:g}: the highest equates to {fit.equated[-1]:.2f}."
+        )
+    exact = float(np.interp(threshold, fit.equated, fit.scores))
+    down, up = interpolate(fit.equated, source.position(np.array(exact)) + np.array([-0.5, 0.5]))
+    see = float(np.interp(exact, fit.scores, fit.see) * source.step / max(up - down, 1e-12))
+    limits = (
+        lowest_passing(fit.equated + Z_95 * fit.see),
+        lowest_passing(fit.equated - Z_95 * fit.see),
+    )
+    record = {
+        "cut": float(cut),
+        "on_scale": on_scale,
+        "old_raw": threshold,
+        "new_raw": raw,
+        "exact": exact,
+        "see": see,
+        "lowest": limits[0],
+        "highest": limits[1],
+        "pass_rates": _pass_rates(fit, threshold, raw, limits),
+    }
+    return replace(fit, reporting=fit.reporting | {"cut": record})
+
+
+def _threshold(fit: Equating, cut: float) -> float:
+    """The old form's raw score at which the unrounded scale score starts to round to the cut."""
+    if not (scale := fit.reporting.get("scale")):
+        raise SettingError("A cut on the scale needs the old form's scale. Give that first.")
+    cut = number(cut, "The cut", scale["floor"], scale["ceiling"])
+    if cut == scale["floor"]:
+        raise SettingError("The cut is the lowest reported score, so everyone would pass.")
+    needed = (np.ceil(cut / scale["rounding"] - 1e-9) - 0.5) * scale["rounding"]
+    values = np.array(scale["old_form"])
+    left = int(np.clip(np.searchsorted(values, needed) - 1, 0, len(values) - 2))
+    position = left + (needed - values[left]) / max(values[left + 1] - values[left], 1e-12)
+    return float(fit.conversion.target.score(position))
+
+
+def _pass_rates(
+    fit: Equating, threshold: float, raw: float, limits: Any
+) -> dict[str, float] | None:
+    """Among the examinees who took each form, or None where they are not at hand."""
+    try:
+        design = fit.origin.estimator.design
+    except DataError:
+        return None
+    if not design.sample_records():
+        return None
+    new, old = (design.counts_of(form ^ fit.inverted) for form in (0, 1))
+
+    def passing(counts: Array, scores: Array, lowest: float | None) -> float:
+        return (
+            0.0 if lowest is None else float(counts[scores >= lowest - 1e-9].sum() / counts.sum())
+        )
+
+    return {
+        "old": passing(old, fit.conversion.target.scores, threshold),
+        "new": passing(new, fit.scores, raw),
+        "new_lowest": passing(new, fit.scores, limits[1]),
+        "new_highest": passing(new, fit.scores, limits[0]),
+    }

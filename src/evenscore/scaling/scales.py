@@ -1,0 +1,88 @@
+"""Composing an equating with the old form's reporting scale."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from evenscore.arrays import Array
+from evenscore.equating.result import Equating
+from evenscore.errors import DataError, SettingError
+from evenscore.options import is_sequence, number, some_of
+from evenscore.scores.columns import MISSING, Source
+from evenscore.scores.ranges import ScoreRange
+
+COLUMNS = ("scale", "scale_see", "reported")
+
+
+def scale(
+    fit: Equating,
+    old_scale: Any,
+    *,
+    rounding: float = 1,
+    floor: float | None = None,
+    ceiling: float | None = None,
+) -> Equating:
+    """The equating with three more columns: `scale`, `scale_see` and the rounded `reported`.
+
+    Args:
+        old_scale: The old form's unrounded scale scores: a data frame with the columns `score` and
+            `scale`, a (slope, intercept) pair, or a function of an array of its scores.
+        rounding: Reported scores are multiples of this. Halves go up.
+        floor, ceiling: The lowest and highest reported score. By default, the old form's.
+    """
+    scores, rounding = fit.conversion.target, number(rounding, "rounding", 1e-9)
+    values = _scale_values(old_scale, scores)
+    if not (np.isfinite(values).all() and (np.diff(values) >= 0).all() and values[-1] > values[0]):
+        raise DataError(
+            "The old form's scale scores must be numbers that rise with its raw scores."
+        )
+    ends = _rounded(values[[0, -1]], rounding).tolist()
+    floor = ends[0] if floor is None else number(floor, "floor")
+    ceiling = ends[1] if ceiling is None else number(ceiling, "ceiling")
+    if floor >= ceiling:
+        raise SettingError(f"The floor, {floor:g}, must lie below the ceiling, {ceiling:g}.")
+    unrounded = interpolate(values, scores.position(fit.equated))
+    # A table's slope jumps at each score, so the SEE is carried through half a step on either side.
+    down, up = (interpolate(values, scores.position(fit.equated) + side) for side in (-0.5, 0.5))
+    columns = (
+        unrounded,
+        fit.see * (up - down) / scores.step,
+        np.clip(_rounded(unrounded, rounding), floor, ceiling),
+    )
+    record = {"old_form": values.tolist(), "rounding": rounding, "floor": floor, "ceiling": ceiling}
+    added = fit.added_columns | dict(zip(COLUMNS, columns, strict=True))
+    # Any cut is dropped, since it may rest on another scale.
+    return replace(fit, added_columns=added, reporting={"scale": record})
+
+
+def interpolate(values: Array, positions: Array) -> Array:
+    """Straight lines between the scores, which go on beyond both ends."""
+    left = np.clip(np.floor(positions), 0, len(values) - 2).astype(np.intp)
+    return np.asarray(values[left] + (positions - left) * (values[left + 1] - values[left]))
+
+
+def _rounded(values: Array, rounding: float) -> Array:
+    # The nudge keeps a half that floating point has left just short from going down.
+    return np.round(np.floor(values / rounding + 0.5 + 1e-9) * rounding, 10)
+
+
+def _scale_values(old_scale: Any, scores: ScoreRange) -> Array:
+    if callable(old_scale):
+        return np.broadcast_to(np.asarray(old_scale(scores.scores), float), scores.size)
+    if is_sequence(old_scale):
+        if len(old_scale) != 2:
+            raise SettingError("A scale's formula is two numbers: its slope and its intercept.")
+        return number(old_scale[0], "The scale's slope") * scores.scores + number(
+            old_scale[1], "Its intercept"
+        )
+    source = Source.of(old_scale, "the scale table")
+    positions, given = source.positions("score", scores, None), source.numbers("scale")
+    usable = (positions != MISSING) & ~np.isnan(given)
+    counts = np.bincount(positions[usable], minlength=scores.size)
+    if (counts != 1).any():
+        wrong = some_of(f"{score:g}" for score in scores.scores[counts != 1])
+        raise DataError(
+            f"{source.name} needs one scale score for each raw score of {scores}. Check {wrong}."
+        )
+    return np.bincount(positions[usable], given[usable], scores.size)
