@@ -2,8 +2,16 @@ import shlex
 
 import pytest
 from click.testing import CliRunner
+from threadpoolctl import threadpool_limits
 
 from evenscore.cli.main import main
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_blas_thread():
+    """The tests already run on every core, where more threads only wait for each other."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture
