@@ -29,7 +29,7 @@ REMEDY = "Leave out covariates that tell the groups apart but not ability, or us
 
 def usual_strata(examinees: float) -> int:
     """More examinees need more strata, or the bias left within them outgrows the SEE."""
-    return int(np.clip(round(examinees ** (1 / 3)), 2, 50))
+    return int(np.clip(round(0.7 * examinees**0.5), 2, 100))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,8 @@ def stratify(
 
 
 def checked_overlap(examinees: Examinees, ranking: Ranking) -> float:
-    cuts = ranking.cuts(max(usual_strata(sum(examinees.sizes)), 4))
+    """Over parts large enough that chance alone seldom leaves one with a single group."""
+    cuts = ranking.cuts(int(np.clip(round(sum(examinees.sizes) ** (1 / 3)), 4, 50)))
     counts = examinees.by_column(ranking.parts(cuts), len(cuts) + 1)
     check_overlap(counts, "propensity score", REMEDY)
     return overlap_of(counts)
