@@ -65,6 +65,8 @@ def plot_lines(table: pd.DataFrame, title: str = "", ax: "Axes | None" = None) -
         )
     if table.index.name == "size" and table.index.dtype.kind in "iuf":
         ax.set_xscale("log")
+    elif table.index.dtype.kind in "iuf":
+        ax.locator_params(axis="x", nbins=6)
     ax.set(title=plain(title), xlabel=plain(table.index.name))
     ax.legend(frameon=False, fontsize="small")
     return ax
