@@ -37,6 +37,17 @@ def examinees(seed, size=600, ability=0.0, items=(20, 30, 8)):
     )
 
 
+def schools(seed, first_school=0, sizes=(10, 40)):
+    """Forty schools that differ in ability, with weights that go with it."""
+    rng = np.random.default_rng(seed)
+    school = np.arange(40).repeat(rng.integers(*sizes, 40))
+    ability = rng.normal(0, 0.45, 40)[school] + rng.normal(0, 0.8, len(school))
+    x, y, anchor = (rng.binomial(n, 1 / (1 + np.exp(-ability))) for n in (20, 30, 8))
+    weight = np.exp(rng.normal(0, 0.3, 40)[school] + rng.normal(-0.2 * ability, 0.3))
+    scores = {"x": x, "y": y, "anchor": anchor, "ability": ability}
+    return pd.DataFrame({**scores, "w": weight, "school": school + first_school})
+
+
 def design(name, seed=0, size=600):
     """Forms of unequal length: X has 20 items and Y has 30."""
     first = examinees(seed, size, 0.2 * (name in ("external", "internal")))

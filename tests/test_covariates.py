@@ -103,7 +103,7 @@ def test_the_derivatives_of_weighting(weighting, given):
         direction -= direction.mean()
         draws[g] += 1e-3 * np.array([direction, -direction])
         up, down = fit.origin.estimator.equated(draws)
-        effects = response.at(np.arange(len(direction)))
+        effects = response.at(np.arange(len(direction)))[0]
         assert direction @ effects == pytest.approx((up - down) / 2e-3, abs=1e-3)
         assert response.covariance()[0] == pytest.approx(
             len(effects) * np.cov(effects.T, ddof=0), abs=1e-9

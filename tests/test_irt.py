@@ -184,7 +184,7 @@ def test_derivatives_and_the_saved_file(anchor_type, model, settings, monkeypatc
         direction = np.random.default_rng(0).normal(size=draws[g].shape[1])
         draws[g] += 1e-2 * np.array([direction, -direction])
         up, down = estimator.equated(draws)
-        assert direction @ response.at(np.arange(len(direction))) == pytest.approx(
+        assert direction @ response.at(np.arange(len(direction)))[0] == pytest.approx(
             (up - down) / 2e-2, abs=5e-3
         )
     fit.save(tmp_path / "a.json")

@@ -19,8 +19,10 @@ from evenscore.inference.sensitivity import Sensitivity, model_fit, sensitivity
 from evenscore.irt import IRT
 from evenscore.presmoothing.models import Averaged, LogLinear, Search
 from evenscore.report.plots import plot_simulation
+from evenscore.scaling.chains import chain
 from evenscore.scaling.cuts import cut_score
 from evenscore.scaling.scales import scale
+from evenscore.scores.layouts import from_wide, split_forms
 from evenscore.scores.ranges import ScoreRange
 from evenscore.simulation import populations
 from evenscore.simulation.planning import SamplePlan, plan
@@ -52,10 +54,12 @@ __all__ = [
     "__version__",
     "average",
     "bootstrap",
+    "chain",
     "compare",
     "convert_file",
     "cut_score",
     "equate",
+    "from_wide",
     "invariance",
     "irt",
     "load",
@@ -67,4 +71,5 @@ __all__ = [
     "scale",
     "sensitivity",
     "simulate",
+    "split_forms",
 ]

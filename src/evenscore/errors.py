@@ -15,6 +15,13 @@ class DataError(EvenscoreError):
     """A file, column or row cannot be used as it stands."""
 
 
+class RowsNeeded(DataError):
+    """A saved equating holds too little for this."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} Equate the original data again, and use that result."
+
+
 class SettingError(EvenscoreError):
     """A setting is invalid, or does not apply."""
 

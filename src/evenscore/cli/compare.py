@@ -7,15 +7,17 @@ from typing import Any
 import click
 
 from evenscore.cli.data import DATA_OPTIONS, DESIGN_NAMES, read_design
+from evenscore.cli.equate import equated
 from evenscore.cli.output import OUTPUT_OPTIONS, check_outputs, emit
 from evenscore.cli.parsing import given, option, options, parse_span
+from evenscore.cli.saved import FOLDER_OPTION, with_saved
 from evenscore.cli.settings import SETTING_OPTIONS, read_settings
 from evenscore.equating.equate import equate
 from evenscore.equating.result import Equating
 from evenscore.errors import SettingError
-from evenscore.files.saved import load
-from evenscore.inference.compare import compare
+from evenscore.inference.compare import Comparison, compare
 from evenscore.inference.invariance import invariance
+from evenscore.options import refuse
 
 
 @click.command(add_help_option=False)
@@ -29,11 +31,11 @@ def _settings_alone(**_: Any) -> None:
 @option("--against", "OPTIONS", "With a design: the second equating's settings, in quotes.")
 @option("--scores", "LOW:HIGH", "Test and summarise these scores only.", type=parse_span)
 @option("--bootstrap", "B", "Use B shared resamples in place of the delta method.", type=int)
-@options(OUTPUT_OPTIONS)
-@options(DATA_OPTIONS)
-@options(SETTING_OPTIONS)
-def compare_command(inputs: tuple[str, ...], against: str | None, **values: Any) -> None:
-    """Test whether two equatings differ.
+@options([FOLDER_OPTION, *OUTPUT_OPTIONS, *DATA_OPTIONS, *SETTING_OPTIONS])
+def compare_command(
+    inputs: tuple[str, ...], against: str | None, folder: str | None, **values: Any
+) -> None:
+    """Test whether two equatings, or two routes to a base form, differ.
 
     \b
     evenscore compare first.json second.json
@@ -41,15 +43,20 @@ def compare_command(inputs: tuple[str, ...], against: str | None, **values: Any)
     """
     output, chosen = check_outputs(values, inputs), given(values, "scores", "bootstrap")
     seed = values["seed"]
+
+    def compared(fits: list[Equating]) -> Comparison:
+        return compare(fits[0], fits[1], rng=seed, **chosen)
+
     if inputs[0].lower() in DESIGN_NAMES.choices:
-        fits = _equate_twice(inputs, against, values)
+        refuse("with a design, whose files are given", **{"--data": folder})
+        result = compared(_equate_twice(inputs, against, values))
     elif len(inputs) != 2 or against is not None or given(values, *values.keys() - {"seed"}):
         raise SettingError(
             "Give two saved equatings, without settings, or a design with its files and --against."
         )
     else:
-        fits = [load(path) for path in inputs]
-    emit(compare(fits[0], fits[1], rng=seed, **chosen), **output)
+        result = with_saved(compared, inputs, folder)
+    emit(result, **output)
 
 
 def _equate_twice(
@@ -91,5 +98,4 @@ def _equate_twice(
 def invariance_command(design: str, files: tuple[str, ...], by: str, **values: Any) -> None:
     """Equate within subgroups, and measure how far they differ from the whole."""
     output, chosen = check_outputs(values, files), given(values, "min_size", "replicates")
-    data = read_design(design, files, values)
-    emit(invariance(equate(data, **read_settings(data, values)), by, **chosen), **output)
+    emit(invariance(equated(design, files, values), by, **chosen), **output)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import click
+import pandas as pd
 
 from evenscore.cli.parsing import flag, given, number_or_name, option, parse_range, parse_scores
 from evenscore.designs.base import Design
@@ -12,7 +13,8 @@ from evenscore.designs.registry import DESIGNS
 from evenscore.errors import SettingError
 from evenscore.files.reading import read_table
 from evenscore.irt import GivenForms, Items, read_parameters
-from evenscore.options import refuse
+from evenscore.options import pair, refuse
+from evenscore.scores.layouts import from_wide, split_forms
 
 
 def _parse_cut(text: str) -> tuple[str, int | tuple[float, ...]]:
@@ -56,6 +58,18 @@ DATA_OPTIONS = [
         type=parse_range,
     ),
     option("--count", "COLUMN", "How many examinees each row stands for.", 2),
+    option("--sampling-weight", "COLUMN", "Each examinee's sampling weight.", 2),
+    option("--cluster", "COLUMN", "The school, or other unit, that was sampled whole.", 2),
+    option("--form", "COLUMN", "One file holds both samples, and this column tells them apart."),
+    option(
+        "--form-value", "LABEL", "X's label there, then Y's. Default: x and y, or new and old.", 2
+    ),
+    click.option(
+        "--wide",
+        is_flag=True,
+        default=None,
+        help="Counts, with a row for each score and a column for each form or second score.",
+    ),
     option("--anchor", "COLUMN", "NEAT: the column of anchor scores. Default: anchor.", 2),
     option(
         "--anchor-range",
@@ -100,6 +114,8 @@ _COLUMNS = {
     "score": ("score", "x", "y"),
     "anchor": "anchor",
     "count": (),
+    "sampling_weight": (),
+    "cluster": (),
     "covariates": (),
     "propensity": (),
 }
@@ -127,11 +143,8 @@ def read_design(name: str, files: Sequence[str], values: dict[str, Any]) -> Desi
     design = DESIGNS[name.upper()]
     parameters = inspect.signature(design).parameters
     needed = sum(p.kind is p.POSITIONAL_OR_KEYWORD for p in parameters.values())
-    if len(files) != needed:
-        raise SettingError(
-            f"The {design.title} design takes {needed} file{'s' * (needed > 1)}, not {len(files)}."
-        )
-    reading, chosen = given(values, "decimal"), given(values, *_COLUMNS, *_REQUIRED, *_OTHERS)
+    layout, reading = given(values, "form", "form_value", "wide"), given(values, "decimal")
+    chosen = given(values, *_COLUMNS, *_REQUIRED, *_OTHERS)
     for key in chosen.keys() - parameters.keys():
         raise SettingError(
             f"{flag(key)} does not apply to the {design.title} design. Leave it out."
@@ -141,15 +154,60 @@ def read_design(name: str, files: Sequence[str], values: dict[str, Any]) -> Desi
         if key in parameters and key not in chosen and not (from_items and key.endswith("range")):
             raise SettingError(f"{flag(key)} is required: {meaning}.")
     if forms := read_item_parameters(files, values):
-        if "items" not in parameters:
-            raise SettingError("--parameters applies to the designs eg and neat.")
+        if "items" not in parameters or len(forms) != 2:
+            raise SettingError("--parameters applies to the designs eg and neat, with two files.")
         anchor_type = chosen.pop("anchor_type", None)
         refuse(
-            "to tables of item parameters", **{flag(key): value for key, value in chosen.items()}
+            "to tables of item parameters",
+            **{flag(key): value for key, value in (chosen | layout).items()},
         )
         return GivenForms(*forms, anchor_type=anchor_type, **given(values, "linking"))
     if "cuts" in chosen:
         chosen["cuts"] = dict(chosen["cuts"])
-    named = [chosen.get(key, usual) for key, usual in _COLUMNS.items() if not from_items]
+    named = [chosen.get(key, () if from_items else usual) for key, usual in _COLUMNS.items()]
     columns = [name for names in named for name in ([names] if isinstance(names, str) else names)]
-    return design(*(read_table(file, columns, **reading) for file in files), **chosen)
+    if "wide" in layout:
+        frames = _wide_tables(design, files, chosen, layout, reading)
+    else:
+        columns += [layout["form"]] if "form" in layout else []
+        frames = [read_table(file, columns, **reading) for file in files]
+    return design(*_samples(design, needed, frames, chosen, layout), **chosen)
+
+
+def _wide_tables(
+    design: type[Design],
+    files: Sequence[str],
+    chosen: dict[str, Any],
+    layout: dict[str, Any],
+    reading: dict[str, Any],
+) -> list[pd.DataFrame]:
+    """The long tables. Their columns have the design's default names."""
+    named = {flag(key): (chosen | layout).get(key) for key in (*_COLUMNS, "items", "form")}
+    refuse("to a wide table, which has the scores first and then only counts", **named)
+    if design.wide_axes is None:
+        raise SettingError(f"--wide does not apply to the {design.title} design. Leave it out.")
+    chosen["count"] = "count"
+    if "form" in design.wide_axes:
+        layout["form"] = "form"
+    return [from_wide(read_table(file, **reading), *design.wide_axes) for file in files]
+
+
+def _samples(
+    design: type[Design],
+    needed: int,
+    frames: list[pd.DataFrame],
+    chosen: dict[str, Any],
+    layout: dict[str, Any],
+) -> Sequence[pd.DataFrame]:
+    """A frame for each sample, where one file can hold both."""
+    if "form" in layout:
+        if needed != 2 or len(frames) != 1:
+            raise SettingError("A column of forms is for one file that holds two samples.")
+        return split_forms(frames[0], layout["form"], layout.get("form_value"))
+    refuse("without --form", **{"--form-value": layout.get("form_value")})
+    if len(frames) == 1 < needed and len(set(pair(chosen.get("count"), "count"))) == 2:
+        return frames * 2
+    if len(frames) != needed:
+        takes = "1 file" if needed == 1 else "2 files, or one with --form"
+        raise SettingError(f"The {design.title} design takes {takes}, not {len(frames)}.")
+    return frames

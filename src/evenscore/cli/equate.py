@@ -1,20 +1,20 @@
 """evenscore equate"""
 
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import click
 
 from evenscore.cli.data import DATA_OPTIONS, DESIGN_NAMES, read_design
-from evenscore.cli.output import OUTPUT_OPTIONS, check_outputs, emit
+from evenscore.cli.output import OUTPUT_OPTIONS, REPORT_OPTION, check_outputs, emit
 from evenscore.cli.parsing import option, options
+from evenscore.cli.provenance import Recorded, provenance
 from evenscore.cli.reporting import REPORTING_OPTIONS, with_reporting
 from evenscore.cli.settings import SETTING_OPTIONS, read_settings
 from evenscore.equating.equate import equate
 from evenscore.equating.result import Equating
-from evenscore.errors import warn
 from evenscore.inference.bootstrap import bootstrap
 from evenscore.inference.sensitivity import sensitivity
 from evenscore.options import MAX_REPLICATES, refuse, whole_number
@@ -31,7 +31,12 @@ VIEWS: dict[str, Callable[[Equating], object]] = {
 }
 
 
-@click.command("equate")
+def equated(design: str, files: Sequence[str], values: dict[str, Any]) -> Equating:
+    data = read_design(design, files, values)
+    return equate(data, **read_settings(data, values))
+
+
+@click.command("equate", cls=Recorded)
 @click.argument("design", type=DESIGN_NAMES)
 @click.argument("files", nargs=-1, required=True, metavar="FILE [FILE]")
 @options(DATA_OPTIONS)
@@ -45,7 +50,7 @@ VIEWS: dict[str, Callable[[Equating], object]] = {
     None,
     type=click.Choice(list(VIEWS)),
 )
-@options(OUTPUT_OPTIONS)
+@options([*OUTPUT_OPTIONS, REPORT_OPTION])
 def equate_command(
     design: str,
     files: tuple[str, ...],
@@ -64,16 +69,14 @@ def equate_command(
 
     An option given once holds for both forms. Given twice, the first is X's and the second Y's.
     """
-    output = check_outputs(values, [*files, *filter(None, [values["scale_file"]])])
+    inputs = [*files, *filter(None, [values["scale_file"], values["criterion"]])]
+    output = check_outputs(values, inputs)
     if replicates is not None:
         whole_number(replicates, "--bootstrap", 2, MAX_REPLICATES)
     if output["as_json"]:
         refuse("with --json, which prints only the saved equating", **{"--show": show})
-    data = read_design(design, files, values)
-    fit = with_reporting(equate(data, **read_settings(data, values)), values)
+    fit = with_reporting(equated(design, files, values), values)
+    fit = replace(fit, provenance=provenance(inputs))
     if replicates is not None:
         fit = fit.with_bootstrap(bootstrap(fit, replicates).record())
-    if output["as_json"] or not sys.stdout.isatty():
-        for note in fit.notes:
-            warn(note)
     emit(fit, views=[VIEWS[name](fit) for name in show or ()], **output)

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from evenscore.cli.chain import chain_command
 from evenscore.cli.compare import compare_command, invariance_command
 from evenscore.cli.convert import convert_command
 from evenscore.cli.equate import equate_command
@@ -49,6 +50,7 @@ def main() -> None:
 
 main.add_command(equate_command)
 main.add_command(convert_command)
+main.add_command(chain_command)
 main.add_command(compare_command)
 main.add_command(invariance_command)
 main.add_command(calibrate_command)

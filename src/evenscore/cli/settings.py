@@ -35,7 +35,7 @@ SETTING_OPTIONS = [
         2,
         type=number_or_name,
     ),
-    option("--criterion", "SAVED", "With --weight rmse: the equating to come close to.", type=load),
+    option("--criterion", "SAVED", "With --weight rmse: the equating to come close to."),
     option("--adjust", "NAME", "NEC: propensity (default), raw or weighting."),
     option(
         "--strata",
@@ -91,6 +91,8 @@ _PASSED_ON = list(inspect.signature(equate).parameters)[1:]
 def read_settings(design: Design, values: dict[str, Any]) -> dict[str, Any]:
     """The keywords of `equate`, taken out of `values`."""
     settings = given(values, *_PASSED_ON)
+    if "criterion" in settings:
+        settings["criterion"] = load(settings["criterion"])
     terms = given(
         values,
         "max_degree",

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from evenscore.cli.data import DATA_OPTIONS, DESIGN_NAMES, read_design
+from evenscore.cli.data import DATA_OPTIONS, DESIGN_NAMES
+from evenscore.cli.equate import equated
 from evenscore.cli.output import OUTPUT_OPTIONS, check_outputs, emit
 from evenscore.cli.parsing import given, option, options
-from evenscore.cli.settings import SETTING_OPTIONS, read_settings
-from evenscore.equating.equate import equate
+from evenscore.cli.settings import SETTING_OPTIONS
 from evenscore.files.writing import table_bytes, write_files
 from evenscore.simulation.planning import plan
 from evenscore.simulation.studies import STUDIES
@@ -28,8 +28,7 @@ def plan_command(
 ) -> None:
     """From pilot data, find how many examinees an equating needs."""
     output = check_outputs(values, files)
-    data = read_design(design, files, values)
-    emit(plan(equate(data, **read_settings(data, values)), target, score=at), **output)
+    emit(plan(equated(design, files, values), target, score=at), **output)
 
 
 @click.command("study")

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from evenscore.arrays import Array, Mask
+from evenscore.caching import cached_property
 from evenscore.designs.item_forms import ItemForms
 from evenscore.designs.targets import Margin, Targets
 from evenscore.options import refuse
@@ -15,6 +16,10 @@ from evenscore.scores.influence import Influence
 from evenscore.scores.ranges import ScoreRange
 from evenscore.scores.response import Response, TableResponse
 from evenscore.scores.samples import Sample, left_out_note, resample_counts
+from evenscore.scores.sampling import Placed, Sampling, pools_of
+
+_SIMPLE = Sampling()
+_FEW_CLUSTERS = 20
 
 
 @dataclass(frozen=True)
@@ -72,8 +77,12 @@ class Design(ABC):
 
     name: str
     title: str
+    # What the rows and the columns of a wide frequency table hold.
+    wide_axes: tuple[str, str] | None = None
     item_forms: ItemForms | None = None
     samples: tuple[Sample, ...]
+    # Loaded from a file that held only the tables of a design that needs more.
+    is_partial = False
 
     @classmethod
     def from_samples(cls, samples: Sequence[Sample]) -> Self:
@@ -97,7 +106,14 @@ class Design(ABC):
     @property
     def cells(self) -> int:
         """The numbers that one replicate needs at a time, to size the batches."""
-        return sum(sample.counts.size for sample in self.samples)
+        draws = sum(len(pool.counts) for pool in self.sampling.pools)
+        return sum(sample.counts.size for sample in self.samples) + draws
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        """How the samples were drawn, by their indices."""
+        sets = [{i: self.placed(i)} for i, s in enumerate(self.samples) if not s.is_simple]
+        return Sampling(pools_of(sets)) if sets else _SIMPLE
 
     @property
     def given(self) -> "Design":
@@ -105,14 +121,22 @@ class Design(ABC):
         return self
 
     def sample_records(self) -> list[dict[str, Any]]:
-        return [{"name": s.name, "size": s.size, "left_out": s.left_out} for s in self.samples]
+        return [sample.record() for sample in self.samples]
 
-    def frequencies(self) -> Sequence[Sample]:
-        """The count tables from which `from_samples` rebuilds the design, if they are enough."""
-        return self.samples
+    @property
+    def is_tabular(self) -> bool:
+        """Whether `from_samples` can rebuild the design from its tables of counts alone."""
+        return not self.is_partial and all(sample.is_simple for sample in self.samples)
 
     def has_data_of(self, other: "Design") -> bool:
-        return type(self) is type(other) and all(map(Sample.equals, self.samples, other.samples))
+        if type(self) is not type(other):
+            return False
+        pairs = list(zip(self.samples, other.samples, strict=True))
+        if other is self or (self.is_tabular and other.is_tabular):
+            return all(a.equals(b) for a, b in pairs)
+        return all(
+            a.rows and b.rows and a.rows.source is b.rows.source and a.equals(b) for a, b in pairs
+        )
 
     def plan(self, method: str, **given: Any) -> Plan:
         """Check the design's own settings, and fill in their defaults."""
@@ -131,20 +155,28 @@ class Design(ABC):
         return [sample.counts[None] for sample in self.samples]
 
     def resample(self, rng: np.random.Generator, replicates: int) -> list[Array]:
-        return [self.resample_one(i, rng, replicates) for i in range(len(self.samples))]
+        pooled = self.sampling.resample(rng, replicates)
+        return [
+            self.shaped(i, pooled[i]) if i in pooled else self.resample_one(i, rng, replicates)
+            for i in range(len(self.samples))
+        ]
+
+    def shaped(self, sample: int, flat: Array) -> Array:
+        return flat.reshape(-1, *self.observed()[sample].shape[1:])
 
     def resample_one(self, sample: int, rng: np.random.Generator, replicates: int) -> Array:
         return resample_counts(self.observed()[sample][0], rng, replicates)
 
-    def units(self, sample: int) -> Array | None:
-        """For each row of a sample's data frame, its place in a flattened draw, or MISSING."""
+    def placed(self, sample: int) -> Placed:
+        """For each row of a sample's data frame, its place in a flattened draw."""
         rows = self.samples[sample].rows
-        return None if rows is None else rows.cells
+        assert rows is not None
+        return Placed(rows, rows.cells, self.samples[sample].counts.size)
 
-    def subset(self, keep: Sequence[Mask], label: str) -> tuple[Self, list[Array]]:
-        """The design of some rows of each sample, and the place of each of its units in this one."""
-        samples = [s.subset(rows, label) for s, rows in zip(self.samples, keep, strict=True)]
-        return self.from_samples(samples), [np.arange(s.counts.size) for s in samples]
+    def subset(self, keep: Sequence[Mask], label: str) -> Self:
+        """The design of some rows of each sample. Its draws have the same shape as this one's."""
+        pairs = zip(self.samples, keep, strict=True)
+        return self.from_samples([sample.subset(rows, label) for sample, rows in pairs])
 
     def tabulate(self, draws: Sequence[Array], plan: Plan) -> Tabulation:
         return Tabulation(self.samples, [d / d.sum(axis=(1, 2), keepdims=True) for d in draws])
@@ -158,8 +190,13 @@ class Design(ABC):
 
     def notes(self, plan: Plan) -> list[str]:
         notes = [left_out_note(sample) for sample in self.samples if sample.left_out]
+        if (freedom := self.sampling.freedom) is not None and freedom + 1 < _FEW_CLUSTERS:
+            notes.append(
+                f"With only {freedom + 1} clusters, the standard errors are themselves rough. The "
+                "limits are wider to allow for that."
+            )
         return notes + (self.item_forms.notes() if self.item_forms else [])
 
     def __repr__(self) -> str:
-        sizes = " and ".join(f"{sample.size:,}" for sample in self.samples)
+        sizes = " and ".join(f"{sample.examinees:,}" for sample in self.samples)
         return f"<{self.name}: {sizes} examinees, X {self.range_of(0)}, Y {self.range_of(1)}>"

@@ -14,6 +14,7 @@ from evenscore.designs.targets import Margin, Mixtures, Targets, plain_margins
 from evenscore.errors import SettingError
 from evenscore.options import choice, is_sequence, number, pair, refuse
 from evenscore.scores.columns import Source
+from evenscore.scores.counting import Counting
 from evenscore.scores.influence import Influence
 from evenscore.scores.response import Response, TableResponse
 from evenscore.scores.samples import tabulate
@@ -36,6 +37,7 @@ class CB(Design):
     """
 
     name, title = "CB", "counterbalanced"
+    wide_axes = "x", "y"
 
     def __init__(
         self,
@@ -45,12 +47,17 @@ class CB(Design):
         score: Any = ("x", "y"),
         score_range: Any = None,
         count: Any = None,
+        sampling_weight: Any = None,
+        cluster: Any = None,
     ) -> None:
         variables = both_forms(score, score_range)
         self.samples = tuple(
             tabulate(Source.of(data, f"the {form}-first sample"), variables, counted)
             for data, form, counted in zip(
-                (x_first, y_first), "XY", pair(count, "count"), strict=True
+                (x_first, y_first),
+                "XY",
+                Counting.pair(count, sampling_weight, cluster),
+                strict=True,
             )
         )
 
@@ -102,7 +109,9 @@ class CB(Design):
             return super().tabulate(draws, plan)
         first, second = self.samples
         pooled = replace(first, name="the pooled samples", counts=first.counts + second.counts)
-        return _Pooled([pooled], [(draws[0] + draws[1]) / pooled.size], (first.size, second.size))
+        both = draws[0] + draws[1]
+        both /= both.sum(axis=(1, 2), keepdims=True)
+        return _Pooled([pooled], [both], (first.size, second.size))
 
     def targets(self, tables: Sequence[Array], plan: Plan) -> Targets:
         """Each form's weight goes to the sample that took it first (Qu, equations 7 and 8)."""
@@ -117,7 +126,7 @@ class CB(Design):
         return Mixtures(tables, ranges, margins)
 
     def diagnostics(self, plan: Plan) -> dict[str, Any]:
-        effect = order_effect(self.samples, [s.counts[None] / s.size for s in self.samples])
+        effect = order_effect(self, [s.counts[None] / s.counts.sum() for s in self.samples])
         return {"order_effect": {name: value.item() for name, value in effect.items()}}
 
     def notes(self, plan: Plan) -> list[str]:

@@ -13,6 +13,7 @@ from evenscore.designs.targets import Targets, plain_margins
 from evenscore.errors import DataError
 from evenscore.options import pair, refuse
 from evenscore.scores.columns import Source
+from evenscore.scores.counting import Counting
 from evenscore.scores.ranges import range_pair
 from evenscore.scores.samples import Variable, tabulate
 
@@ -21,11 +22,13 @@ class EG(Design):
     """Two random samples from one population, one for each form.
 
     `x` and `y` are data frames with the column `score`, or plain arrays of scores. `count` names a
-    column that says how many examinees a row stands for. `items`, a pattern such as "q*",
-    names columns of item responses in place of the score and its range.
+    column that says how many examinees a row stands for, and `sampling_weight` and `cluster` name
+    those of a complex sample, in every design. `items`, a pattern such as "q*", names
+    columns of item responses in place of the score and its range.
     """
 
     name, title = "EG", "equivalent groups"
+    wide_axes = "score", "form"
 
     def __init__(
         self,
@@ -35,13 +38,15 @@ class EG(Design):
         score: Any = None,
         score_range: Any = None,
         count: Any = None,
+        sampling_weight: Any = None,
+        cluster: Any = None,
         items: Any = None,
         omitted: Any = None,
     ) -> None:
-        counts = pair(count, "count")
+        counts = Counting.pair(count, sampling_weight, cluster)
         if items is not None:
             refuse("to item responses, which give the scores", score=score, score_range=score_range)
-            self.item_forms = ItemForms.read((x, y), items, omitted, count, None)
+            self.item_forms = ItemForms.read((x, y), items, omitted, counts, None)
             self.samples = tuple(tabulate(*self.item_forms.summed(f), counts[f]) for f in (0, 1))
             return
         refuse("without items", omitted=omitted)
@@ -57,11 +62,11 @@ class EG(Design):
         return plain_margins(tables, {"x": (0, 0, self.range_of(0)), "y": (1, 0, self.range_of(1))})
 
 
-def _source(data: Any, form: str, column: str, count: str | None) -> Source:
+def _source(data: Any, form: str, column: str, counting: Counting) -> Source:
     name = f"the {form} sample"
     if hasattr(data, "columns"):
         return Source.of(data, name)
-    refuse("to a plain array of scores", count=count)
+    refuse("to a plain array of scores", **vars(counting))
     if np.ndim(data) != 1:
         raise DataError(f"Expected a data frame or a flat array of scores for {name}.")
     return Source(pd.DataFrame({column: data}), name)

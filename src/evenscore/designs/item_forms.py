@@ -11,6 +11,7 @@ from evenscore.arrays import Array
 from evenscore.errors import DataError
 from evenscore.options import pair, some_of
 from evenscore.scores.columns import Source
+from evenscore.scores.counting import Counting
 from evenscore.scores.items import Responses, read_responses
 from evenscore.scores.ranges import ScoreRange
 from evenscore.scores.samples import Variable
@@ -52,15 +53,20 @@ class ItemForms:
 
     @classmethod
     def read(
-        cls, data: Sequence[Any], items: Any, omitted: Any, count: Any, anchor_type: str | None
+        cls,
+        data: Sequence[Any],
+        items: Any,
+        omitted: Any,
+        counts: Sequence[Counting],
+        anchor_type: str | None,
     ) -> "ItemForms":
         # A tuple is X's pattern and Y's. A list is several patterns or names, for both.
         patterns = pair(items, "items") if isinstance(items, tuple) else (items, items)
         x, y = (
-            read_responses(Source.of(frame, f"the {form} sample"), pattern, omitted, [counted])
-            for frame, form, pattern, counted in zip(
-                data, "XY", patterns, pair(count, "count"), strict=True
+            read_responses(
+                Source.of(frame, f"the {form} sample"), pattern, omitted, counted.columns
             )
+            for frame, form, pattern, counted in zip(data, "XY", patterns, counts, strict=True)
         )
         layout = ItemLayout.of([x.keys, y.keys], anchor_type)
         x.tops[layout.common[0]] = y.tops[layout.common[1]] = np.maximum(

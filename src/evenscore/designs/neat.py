@@ -14,6 +14,7 @@ from evenscore.designs.targets import Targets, plain_margins
 from evenscore.errors import DataError, SettingError
 from evenscore.options import choice, number, pair, refuse, some_of
 from evenscore.scores.columns import Source, column_key
+from evenscore.scores.counting import Counting
 from evenscore.scores.distributions import correlation
 from evenscore.scores.ranges import GRID_TOLERANCE, ScoreRange, range_pair
 from evenscore.scores.samples import Variable, tabulate
@@ -37,6 +38,7 @@ class NEAT(Design):
     """
 
     name, title = "NEAT", "anchor test"
+    wide_axes = "score", "anchor"
 
     def __init__(
         self,
@@ -49,10 +51,13 @@ class NEAT(Design):
         anchor_range: Any = None,
         anchor_type: str | None = None,
         count: Any = None,
+        sampling_weight: Any = None,
+        cluster: Any = None,
         items: Any = None,
         omitted: Any = None,
     ) -> None:
         is_internal = choice(anchor_type, ("internal", "external"), "anchor_type") == "internal"
+        counts = Counting.pair(count, sampling_weight, cluster)
         if items is None:
             refuse("without items", omitted=omitted)
             sources = [
@@ -70,7 +75,7 @@ class NEAT(Design):
                 "anchor_range": anchor_range,
             }
             refuse("to item responses, which give the scores", **given)
-            self.item_forms = ItemForms.read((x, y), items, omitted, count, anchor_type)
+            self.item_forms = ItemForms.read((x, y), items, omitted, counts, anchor_type)
             forms = [self.item_forms.summed(form) for form in (0, 1)]
         self.samples = tuple(
             tabulate(
@@ -79,7 +84,7 @@ class NEAT(Design):
                 counted,
                 possible_cells(*(v.range for v in both)) if is_internal else None,
             )
-            for (source, both), counted in zip(forms, pair(count, "count"), strict=True)
+            for (source, both), counted in zip(forms, counts, strict=True)
         )
 
     @property
@@ -123,7 +128,7 @@ class NEAT(Design):
 
     def diagnostics(self, plan: Plan) -> dict[str, Any]:
         scores = self.anchor_range.scores
-        means = [float(s.margin(1) @ scores / s.size) for s in self.samples]
+        means = [float(s.margin(1) @ scores / s.counts.sum()) for s in self.samples]
         spreads = [
             s.margin(1) @ (scores - m) ** 2 / s.size
             for s, m in zip(self.samples, means, strict=True)
@@ -159,7 +164,7 @@ def _variables(
 def population_weight(design: Design, weight: Any) -> float:
     """The weight of X's population in the mixture, by default its share of the examinees."""
     if weight is None:
-        return design.samples[0].size / sum(sample.size for sample in design.samples)
+        return design.samples[0].examinees / sum(sample.examinees for sample in design.samples)
     return number(weight, "weight, the share of X's population,", 0, 1)
 
 

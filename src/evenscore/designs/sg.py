@@ -9,6 +9,7 @@ from evenscore.designs.targets import Targets, plain_margins
 from evenscore.errors import SettingError
 from evenscore.options import pair
 from evenscore.scores.columns import Source, column_key
+from evenscore.scores.counting import Counting
 from evenscore.scores.ranges import range_pair
 from evenscore.scores.samples import Variable, tabulate
 
@@ -17,12 +18,21 @@ class SG(Design):
     """One sample that took both forms. `score` names X's column and Y's."""
 
     name, title = "SG", "single group"
+    wide_axes = "x", "y"
 
     def __init__(
-        self, both: Any, *, score: Any = ("x", "y"), score_range: Any = None, count: Any = None
+        self,
+        both: Any,
+        *,
+        score: Any = ("x", "y"),
+        score_range: Any = None,
+        count: Any = None,
+        sampling_weight: Any = None,
+        cluster: Any = None,
     ) -> None:
         variables = both_forms(score, score_range)
-        self.samples = (tabulate(Source.of(both, "the sample"), variables, count),)
+        counting = Counting(count, sampling_weight, cluster)
+        self.samples = (tabulate(Source.of(both, "the sample"), variables, counting),)
 
     @property
     def forms(self) -> tuple[Sequence[tuple[int, int]], Sequence[tuple[int, int]]]:

@@ -1,7 +1,5 @@
 """Measures of a batch of equatings: the standard error and the percent relative error."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from evenscore.arrays import Array
@@ -49,12 +47,12 @@ def equated_with_errors(run: Run | BlendedRun, inverted: bool = False) -> tuple[
         unbiased, errors = equated_with_errors(run.weighing.unbiased, inverted)
         return values, np.hypot(errors, values - unbiased)
     values, responses = respond(run, conversion)
-    return values, standard_errors(responses, values, conversion)
+    variance = run.sampling.variance(dict(enumerate(responses)))
+    return values, standard_errors(variance + np.zeros(values.shape), conversion)
 
 
-def standard_errors(responses: Sequence[Response], values: Array, conversion: Conversion) -> Array:
+def standard_errors(variance: Array, conversion: Conversion) -> Array:
     """The SEE. In a gap of the old form the delta method has no bound, so the range is one."""
-    variance = sum((response.variance() for response in responses), np.zeros(values.shape))
     return np.asarray(np.minimum(np.sqrt(variance), conversion.target.span))
 
 

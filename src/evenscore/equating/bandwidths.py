@@ -18,6 +18,7 @@ from evenscore.errors import SettingError, require
 from evenscore.presmoothing.averaging import ModelAverage
 from evenscore.presmoothing.smoothers import Smoothed
 from evenscore.scores.distributions import Distribution
+from evenscore.scores.sampling import Sampling
 
 PARTNERS = {"x": "y", "y": "x", "anchor_x": "anchor_y", "anchor_y": "anchor_x"}
 SPLITS = 1000
@@ -32,13 +33,14 @@ class Stages:
     settings: Settings
     tabulation: Tabulation
     smoothed: Sequence[Smoothed]
+    sampling: Sampling
 
     def under(self, plan: Plan) -> "Stages":
         return replace(self, settings=replace(self.settings, plan=plan))
 
     def take(self, members: Array) -> "Stages":
         smoothed = [fit.take(members) for fit in self.smoothed]
-        return Stages(self.settings, self.tabulation.take(members), smoothed)
+        return replace(self, tabulation=self.tabulation.take(members), smoothed=smoothed)
 
 
 def smooth_targets(

@@ -12,6 +12,7 @@ from evenscore.equating.inverse import Inverse
 from evenscore.equating.pipeline import Run
 from evenscore.scores.ranges import ScoreRange
 from evenscore.scores.response import Response, add_responses
+from evenscore.scores.sampling import Sampling
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,10 @@ class BlendedRun:
     @cached_property
     def conversion(self) -> Conversion:
         return Average([part.conversion for part in self.parts], self.weights)
+
+    @property
+    def sampling(self) -> Sampling:
+        return self.parts[0].sampling
 
     @property
     def is_differentiable(self) -> bool:

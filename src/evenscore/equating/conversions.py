@@ -1,13 +1,15 @@
 """Equating functions built from links between continuous distributions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Protocol
 
 import numpy as np
 
 from evenscore.arrays import Array
 from evenscore.continuization.protocol import Continuized
+from evenscore.errors import FitError
 from evenscore.scores.ranges import ScoreRange
 
 # In a gap the density vanishes. This share of the rank keeps the derivatives finite.
@@ -85,3 +87,27 @@ class Chain:
             by_target[end] = after.by_parameter * -by_rank[:, None]
             onward = by_rank * before.by_score
         return Derivative(self.target.score(positions), onward / self.source.step, by_target)
+
+
+@dataclass(frozen=True, eq=False)
+class Composed:
+    """Each function in turn."""
+
+    parts: Sequence[Conversion]
+
+    @property
+    def source(self) -> ScoreRange:
+        return self.parts[0].source
+
+    @property
+    def target(self) -> ScoreRange:
+        return self.parts[-1].target
+
+    def inverse(self) -> "Composed":
+        return Composed([part.inverse() for part in reversed(self.parts)])
+
+    def __call__(self, scores: Array) -> Array:
+        return reduce(lambda values, part: part(values), self.parts, scores)
+
+    def differentiate(self, scores: Array) -> Derivative:
+        raise FitError("A chain's derivative is taken link by link.")

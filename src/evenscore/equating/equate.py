@@ -132,12 +132,14 @@ def fit(estimator: Estimator, run: Run | BlendedRun | None = None) -> Equating:
         summary=lambda: summarise(estimator, origin.run),
         no_data=lambda: _unsupported(estimator, conversion.source.scores, equated, see),
         pre=lambda: percent_relative_errors(origin.run, inverted)[0],
-        frequencies=design.frequencies,
+        design=lambda: design,
         origin=lambda: origin,
         inverse=cache(lambda: fit(replace(estimator, inverted=not inverted), origin.run)),
     )
     see_method = "analytic" if is_analytic else "bootstrap"
-    return Equating(conversion, equated, see, details, see_method, inverted)
+    return Equating(
+        conversion, equated, see, details, see_method, inverted, design.sampling.critical
+    )
 
 
 def check_tables(equated: Array, see: Array, step: float) -> None:

@@ -16,7 +16,7 @@ from evenscore.equating.pipeline import Run, link
 from evenscore.equating.postsmoothing import smooth_function
 from evenscore.equating.settings import Blend, Settings
 from evenscore.equating.weights import link_with_chosen_weights
-from evenscore.errors import FitError
+from evenscore.errors import FitError, require
 from evenscore.presmoothing.smoothers import presmooth
 
 
@@ -31,25 +31,27 @@ class Estimator:
     def run(self, draws: Sequence[Array]) -> Run | BlendedRun:
         return _estimate(self.design, self.settings, draws)
 
-    def equated(self, draws: Sequence[Array]) -> Array:
-        return self.measure(draws, self._equated)
+    def equated(self, draws: Sequence[Array], scores: Array | None = None) -> Array:
+        """Of every score, or of each draw's own row of `scores`."""
+        return self.measure(draws, self._equated, *([] if scores is None else [scores]))
 
-    def _equated(self, run: Run | BlendedRun) -> Array:
+    def _equated(self, run: Run | BlendedRun, scores: Array | None = None) -> Array:
         conversion = directed(run, self.inverted)
-        return conversion(conversion.source.scores[None])
+        return conversion(conversion.source.scores[None] if scores is None else scores)
 
     def measure(
-        self, draws: Sequence[Array], statistic: Callable[[Run | BlendedRun], Array]
+        self, draws: Sequence[Array], statistic: Callable[..., Array], *rows: Array
     ) -> Array:
-        """A statistic of each draw's equating, even if the draws cannot share one batch."""
+        """A statistic of each draw's run and its `rows`, even if the draws cannot share a batch."""
         try:
-            return statistic(self.run(draws))
+            return statistic(self.run(draws), *rows)
         except UnevenBatch as uneven:
             kinds = uneven.kinds
         parts = []
         for kind in np.unique(kinds):
             try:
-                parts.append(self.measure([draw[kinds == kind] for draw in draws], statistic))
+                own_draws, own_rows = ([a[kinds == kind] for a in each] for each in (draws, rows))
+                parts.append(self.measure(own_draws, statistic, *own_rows))
             except FitError as error:
                 failed = kinds == kind
                 failed[kinds == kind] = True if error.members is None else error.members
@@ -63,9 +65,12 @@ def _estimate(
     if isinstance(settings, Blend):
         parts = [_estimate(design, part, draws) for part in settings.parts]
         return BlendedRun(parts, settings.weights)
+    if design.sampling.pools:
+        filled = np.all([draw.reshape(len(draw), -1).any(axis=1) for draw in draws], axis=0)
+        require(np.asarray(filled), "A resample holds none of one sample's clusters.")
     tabulation = design.tabulate(draws, settings.plan)
     smoothed, searches = presmooth(tabulation.samples, tabulation.tables, settings.presmooth)
-    stages = Stages(settings, tabulation, smoothed)
+    stages = Stages(settings, tabulation, smoothed, design.sampling)
 
     def finish(plan: Plan) -> Run:
         chosen = choose_by_equating(design, stages.under(plan), searches)

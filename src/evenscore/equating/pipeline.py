@@ -26,6 +26,7 @@ from evenscore.errors import require
 from evenscore.presmoothing.search import Searched
 from evenscore.scores.influence import Influence, total_influence
 from evenscore.scores.response import Response
+from evenscore.scores.sampling import Sampling
 
 # In squared steps: one examinee in a hundred billion a step away from all the others.
 _LEAST_VARIANCE = 1e-11
@@ -47,6 +48,10 @@ class Run:
         """Every score's equated score, and how each sample moves it. Comparisons use it again."""
         derivative = self.conversion.differentiate(self.conversion.source.scores[None])
         return derivative.values, self.responses(derivative.by_target)
+
+    @property
+    def sampling(self) -> Sampling:
+        return self.stages.sampling
 
     @property
     def is_differentiable(self) -> bool:

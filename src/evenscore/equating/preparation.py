@@ -42,9 +42,11 @@ def _complete_rows(data: Design) -> Design:
     if all(rows.all() for rows in keep):
         return data
     samples = []
-    for whole, part in zip(data.samples, data.subset(keep, "")[0].samples, strict=True):
+    for whole, part in zip(data.samples, data.subset(keep, "").samples, strict=True):
         samples.append(
-            replace(part, name=whole.name, left_out=whole.left_out + whole.size - part.size)
+            replace(
+                part, name=whole.name, left_out=whole.left_out + whole.examinees - part.examinees
+            )
         )
         check_spread(samples[-1])
         if samples[-1].left_out:

@@ -1,25 +1,25 @@
 """The result of an equating."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from os import PathLike
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from evenscore.arrays import Array, Mask
 from evenscore.caching import cached_property
+from evenscore.designs.base import Design
 from evenscore.equating.blend import BlendedRun
 from evenscore.equating.conversions import Conversion
 from evenscore.equating.estimator import Estimator
 from evenscore.equating.pipeline import Run
 from evenscore.equating.summary import Summary
-from evenscore.errors import DataError
+from evenscore.errors import DataError, SettingError
 from evenscore.options import some_of
-from evenscore.scores.samples import Sample
+from evenscore.scores.sampling import Z_95
 
-Z_95 = 1.959963984540054
 ADDED_COLUMNS = ("see_bootstrap", "scale", "scale_see", "reported")
 
 
@@ -33,14 +33,21 @@ class Origin:
 
 @dataclass(frozen=True, eq=False)
 class Details:
-    """The parts of a result that are worked out, or read from a file, when first asked for."""
+    """The parts of a result that are worked out, or read from a file, when first asked for.
+
+    Only the tables of `design` can be relied on. `origin` has the data in full.
+    """
 
     summary: Callable[[], Summary]
     no_data: Callable[[], Mask]
     pre: Callable[[], Array]
-    frequencies: Callable[[], Sequence[Sample]]
+    design: Callable[[], Design]
     origin: Callable[[], Origin]
     inverse: Callable[[], "Equating"]
+
+
+def no_data_of_its_own() -> NoReturn:
+    raise SettingError("A chain has no data or settings of its own. Use each of its links.")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +55,9 @@ class Equating:
     """An equating function with its standard errors. Call it to convert scores.
 
     `equated` and `see` have an entry for each of `scores`. `see_method` says whether the standard
-    errors are "analytic" or come from the "bootstrap". `reporting` holds any scale and cut score.
+    errors are "analytic" or come from the "bootstrap", and `critical` how many of them make the
+    95% limits. A chain has `links`. `reporting` holds any scale and cut score, and `provenance`
+    any command that made the result, with its inputs.
     """
 
     conversion: Conversion
@@ -57,6 +66,9 @@ class Equating:
     details: Details
     see_method: str = "analytic"
     inverted: bool = False
+    critical: float = Z_95
+    links: tuple["Equating", ...] = ()
+    provenance: dict[str, Any] = field(default_factory=dict)
     bootstrap: dict[str, Any] = field(default_factory=dict)
     reporting: dict[str, Any] = field(default_factory=dict)
     added_columns: dict[str, Array] = field(default_factory=dict)
@@ -67,11 +79,11 @@ class Equating:
 
     @property
     def lower(self) -> Array:
-        return self.equated - Z_95 * self.see
+        return self.equated - self.critical * self.see
 
     @property
     def upper(self) -> Array:
-        return self.equated + Z_95 * self.see
+        return self.equated + self.critical * self.see
 
     @property
     def table(self) -> pd.DataFrame:
@@ -85,6 +97,17 @@ class Equating:
             name: self.added_columns[name] for name in ADDED_COLUMNS if name in self.added_columns
         }
         return {**columns, **added, "no_data": self.details.no_data()}
+
+    @property
+    def counts(self) -> tuple[Array, Array] | None:
+        """The examinees at each score of the form converted, and of the other, if there were any."""
+        if self.links:
+            first, last = self.links[0].counts, self.links[-1].counts
+            return first and last and (first[0], last[1])
+        design = self.details.design()
+        if not design.sample_records():
+            return None
+        return design.counts_of(int(self.inverted)), design.counts_of(1 - self.inverted)
 
     @cached_property
     def summary(self) -> Summary:

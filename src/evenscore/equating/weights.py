@@ -62,7 +62,7 @@ def _all_or_half(first_only: Array) -> Array:
 
 
 def _by_order_test(trials: _Trials) -> Chosen:
-    p = order_effect(trials.design.samples, trials.stages.tabulation.tables)["p"]
+    p = order_effect(trials.design, trials.stages.tabulation.tables)["p"]
     return _all_or_half(p < 0.05), {"p": p}
 
 
@@ -70,13 +70,9 @@ def _by_seed(trials: _Trials) -> Chosen:
     """Pool the orders, unless that moves some obtained score by more than twice its SEED."""
     pooled = trials.run(0.5, 0.5)
     (first, one), (second, other) = (respond(r, r.conversion) for r in (trials.unbiased, pooled))
-    variance = np.sum(
-        [
-            add_responses([a, b.mapped(np.negative)]).variance()
-            for a, b in zip(one, other, strict=True)
-        ],
-        axis=0,
-    )
+    pairs = enumerate(zip(one, other, strict=True))
+    differences = {i: add_responses([a, b.mapped(np.negative)]) for i, (a, b) in pairs}
+    variance = pooled.sampling.variance(differences)
     largest = (np.abs(first - second) / np.sqrt(variance + 1e-18) * trials.obtained).max(axis=1)
     return _all_or_half(largest > 2), {"largest_ratio": largest}
 
@@ -88,9 +84,9 @@ def _by_rmse(trials: _Trials) -> Chosen:
     if criterion is None:
         settings = replace(stages.settings, method="equipercentile", plan=Plan("first"))
         observed = [Unsmoothed(table) for table in stages.tabulation.tables]
-        criterion = link(trials.design, Stages(settings, stages.tabulation, observed)).conversion(
-            scores
-        )
+        criterion = link(
+            trials.design, replace(stages, settings=settings, smoothed=observed)
+        ).conversion(scores)
     misses = np.stack(
         [trials.run(*pair).conversion(scores) - criterion for pair in QU_GRID], axis=1
     )
@@ -134,15 +130,11 @@ def _shifts(trials: _Trials) -> tuple[Array, Array]:
     runs = trials.unbiased, trials.run(0.5, 1), trials.run(1, 0.5)
     values, responses = zip(*(respond(run, run.conversion, scores) for run in runs), strict=True)
     contrasts = [np.kron(row, np.eye(len(_RANKS))) for row in ([1, -1, -1], [0, 1, 0], [0, 0, 1])]
-    covariance = sum(
-        add_responses(
-            [
-                part.mapped(partial(_times, contrast))
-                for part, contrast in zip(parts, contrasts, strict=True)
-            ]
-        ).covariance()
+    by_sample = [
+        add_responses([r.mapped(partial(_times, c)) for r, c in zip(parts, contrasts, strict=True)])
         for parts in zip(*responses, strict=True)
-    )
+    ]
+    covariance = trials.unbiased.sampling.covariance(dict(enumerate(by_sample)))
     blocks = np.reshape(covariance, (-1, 3, len(_RANKS), 3, len(_RANKS)))
     shifts = np.stack([values[1] - values[0], values[2] - values[0]], axis=1)
     return shifts, np.einsum("biojo->bij", blocks) / len(_RANKS)

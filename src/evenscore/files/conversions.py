@@ -12,7 +12,7 @@ from evenscore.continuization.protocol import Continuized
 from evenscore.continuization.smooth import KernelCdf, Smoother
 from evenscore.equating.arc import CircleArc, Identity
 from evenscore.equating.blend import Average
-from evenscore.equating.conversions import Chain, Conversion
+from evenscore.equating.conversions import Chain, Composed, Conversion
 from evenscore.equating.inverse import Inverse
 from evenscore.equating.postsmoothing import Splines
 from evenscore.files import schema
@@ -36,6 +36,8 @@ def conversion_record(conversion: Conversion) -> schema.Conversion:
             return schema.Inverse(conversion_record(forward))
         case Average(parts, weights):
             return schema.Average([conversion_record(part) for part in parts], list(weights))
+        case Composed(parts):
+            return schema.Composed([conversion_record(part) for part in parts])
     raise TypeError(type(conversion))
 
 
@@ -74,6 +76,8 @@ def conversion_from(record: schema.Conversion) -> Conversion:
             return Inverse(conversion_from(forward))
         case schema.Average(parts, weights):
             return Average([conversion_from(part) for part in parts], weights)
+        case schema.Composed(parts):
+            return Composed([conversion_from(part) for part in parts])
     raise TypeError(type(record))
 
 

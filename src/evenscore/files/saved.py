@@ -4,19 +4,20 @@ from collections.abc import Callable
 from dataclasses import astuple, fields, replace
 from functools import cache
 from os import PathLike
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
 
+from evenscore.designs.base import Design
 from evenscore.designs.neat import possible_cells
 from evenscore.designs.registry import DESIGNS
 from evenscore.equating.accuracy import directed
 from evenscore.equating.conversions import Conversion
 from evenscore.equating.estimator import Estimator
-from evenscore.equating.result import ADDED_COLUMNS, Details, Equating, Origin
+from evenscore.equating.result import ADDED_COLUMNS, Details, Equating, Origin, no_data_of_its_own
 from evenscore.equating.summary import Summary, settings_from
-from evenscore.errors import DataError
+from evenscore.errors import DataError, RowsNeeded
 from evenscore.files import schema
 from evenscore.files.conversions import conversion_from, conversion_record
 from evenscore.files.reading import read_bytes
@@ -30,22 +31,30 @@ _AGREEMENT = 1e-5
 
 
 def to_json(fit: Equating) -> bytes:
+    return json_bytes(_record(fit))
+
+
+def _record(fit: Equating) -> schema.Saved:
     inverse = fit.inverse()
-    saved = schema.Saved(
+    design = fit.details.design() if fit.summary.samples and not fit.links else None
+    return schema.Saved(
         format_version=schema.FORMAT_VERSION,
         software=f"evenscore {__version__}",
         direction="y-to-x" if fit.inverted else "x-to-y",
         table=_rows(fit),
         see_method=fit.see_method,
+        critical_value=fit.critical,
         bootstrap=fit.bootstrap,
         reporting=fit.reporting,
         pre=fit.pre.tolist(),
         conversion=conversion_record(fit.conversion),
         inverse=schema.Reverse(_rows(inverse), inverse.pre.tolist()),
-        frequencies=[_counts_record(sample) for sample in fit.details.frequencies()],
+        frequencies=[_counts_record(sample) for sample in design.samples] if design else [],
+        frequencies_suffice=bool(design and design.is_tabular),
+        links=[_record(link) for link in fit.links],
+        provenance=cast(schema.Provenance, fit.provenance),
         **vars(fit.summary),
     )
-    return json_bytes(saved)
 
 
 def json_bytes(record: Any) -> bytes:
@@ -91,10 +100,10 @@ def load(path: str | PathLike[str]) -> Equating:
 
 
 def _equating(saved: schema.Saved, name: str) -> Equating:
-    choice(saved.design, DESIGNS, "The design")
+    links = tuple(_equating(link, name) for link in saved.links)
+    design = None if links else _design(saved)
     conversion, inverted = conversion_from(saved.conversion), saved.direction == "y-to-x"
     summary = Summary(**{field.name: getattr(saved, field.name) for field in fields(Summary)})
-    samples = [_sample_from(record) for record in saved.frequencies]
 
     def build(
         function: Conversion, part: schema.Saved | schema.Reverse, other: Callable[[], Equating]
@@ -105,16 +114,26 @@ def _equating(saved: schema.Saved, name: str) -> Equating:
         equated, is_inverted = column("equated"), inverted == (part is saved)
         if not _reproduces(function, equated):
             raise ValueError("its table does not match its equating function")
-        origin = cache(lambda: _refit(saved, samples, is_inverted, equated, name))
+        origin = cache(lambda: _refit(saved, design, is_inverted, equated, name))
         details = Details(
             lambda: summary,
             lambda: column("no_data"),
             lambda: np.array(part.pre, dtype=float),
-            lambda: samples,
+            lambda: design or no_data_of_its_own(),
             origin,
             other,
         )
-        return Equating(function, equated, column("see"), details, saved.see_method, is_inverted)
+        return Equating(
+            function,
+            equated,
+            column("see"),
+            details,
+            saved.see_method,
+            is_inverted,
+            saved.critical_value,
+            links if part is saved else tuple(link.inverse() for link in reversed(links)),
+            dict(saved.provenance),
+        )
 
     forward: Equating = build(conversion, saved, lambda: backward)
     backward: Equating = build(conversion.inverse(), saved.inverse, lambda: forward)
@@ -134,6 +153,13 @@ def _reproduces(conversion: Conversion, equated: Any) -> bool:
     return values.shape == equated.shape and bool(np.abs(values - equated).max() <= tolerance)
 
 
+def _design(saved: schema.Saved) -> Design:
+    samples = [_sample_from(record) for record in saved.frequencies]
+    design = DESIGNS[choice(saved.design, DESIGNS, "The design")].from_samples(samples)
+    design.is_partial = not saved.frequencies_suffice
+    return design
+
+
 def _sample_from(record: schema.Counts) -> Sample:
     ranges = [ScoreRange(*scores) for scores in record.ranges]
     counts = np.zeros((ranges[0].size, ranges[1].size if len(ranges) > 1 else 1))
@@ -144,15 +170,13 @@ def _sample_from(record: schema.Counts) -> Sample:
 
 
 def _refit(
-    saved: schema.Saved, samples: list[Sample], inverted: bool, equated: Any, name: str
+    saved: schema.Saved, design: Design | None, inverted: bool, equated: Any, name: str
 ) -> Origin:
     """The bootstrap and comparisons need the pipeline, so run it again on the saved frequencies."""
-    if not samples:
-        raise DataError(
-            f"This needs the examinees' rows, which {name} does not hold. Equate the original "
-            "data again, and use that result."
-        )
-    design = DESIGNS[saved.design].from_samples(samples)
+    if design is None:
+        no_data_of_its_own()
+    if not saved.frequencies_suffice:
+        raise RowsNeeded(f"This needs the examinees' rows, which {name} does not hold.")
     try:
         estimator = Estimator(design, settings_from(design, saved.settings), inverted)
     except (KeyError, TypeError) as error:

@@ -1,6 +1,6 @@
 """The saved equating, field by field. docs/saved-format.md describes it for users."""
 
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, TypedDict
 
 from msgspec import Meta, Struct
 
@@ -72,7 +72,11 @@ class Average(Tagged):
     weights: list[Share]
 
 
-Conversion: TypeAlias = Chain | Arc | Identity | Spline | Inverse | Average
+class Composed(Tagged):
+    parts: Annotated[list["Conversion"], Meta(min_length=1)]
+
+
+Conversion: TypeAlias = Chain | Arc | Identity | Spline | Inverse | Average | Composed
 
 
 class Row(Struct, omit_defaults=True, kw_only=True):
@@ -105,6 +109,16 @@ class Counts(Struct):
     counts: list[Positive]
 
 
+class Input(TypedDict):
+    path: str
+    sha256: str
+
+
+class Provenance(TypedDict, total=False):
+    command: list[str]
+    inputs: list[Input]
+
+
 class Version(Struct):
     format_version: int
 
@@ -118,6 +132,7 @@ class Saved(Struct, kw_only=True):
     samples: list[dict[str, Any]]
     table: list[Row]
     see_method: str
+    critical_value: Positive
     bootstrap: dict[str, Any]
     reporting: dict[str, Any]
     bandwidths: dict[str, float]
@@ -128,3 +143,6 @@ class Saved(Struct, kw_only=True):
     conversion: Conversion
     inverse: Reverse
     frequencies: list[Counts]
+    frequencies_suffice: bool
+    links: list["Saved"]
+    provenance: Provenance

@@ -16,6 +16,7 @@ from evenscore.files.saved import json_bytes, to_json
 
 TABLE_FORMATS = (".csv", ".tsv", ".xlsx")
 FORMATS = (*TABLE_FORMATS, ".json")
+REPORT_FORMATS = (".html", ".htm")
 
 
 class Tabular(Protocol):

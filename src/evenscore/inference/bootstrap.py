@@ -9,6 +9,8 @@ import pandas as pd
 from evenscore.arrays import Array, Seed
 from evenscore.equating.resampling import resample
 from evenscore.equating.result import Equating
+from evenscore.inference.overlap import Overlap
+from evenscore.inference.routes import Route
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,7 +65,12 @@ def bootstrap(
     `rng` is a seed or a NumPy generator; without one, the equating's own seed is used. The progress
     bar shows by default if standard error is a terminal.
     """
-    estimator = fit.origin.estimator
-    seed = estimator.settings.seed if rng is None else rng
-    found = resample(estimator, replicates, seed, progress)
+    route = Route.of(fit)
+    estimators = [link.origin.estimator for link in route.links]
+    seed = estimators[0].settings.seed if rng is None else rng
+    if fit.links:
+        overlap = Overlap([estimator.design for estimator in estimators])
+        found = route.resample(overlap, range(len(estimators)), replicates, seed, progress)
+    else:
+        found = resample(estimators[0], replicates, seed, progress)
     return Bootstrap(fit.scores, fit.equated, found.values, found.failures)

@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 
 from evenscore.arrays import Array, Mask, Seed
-from evenscore.equating.accuracy import respond
 from evenscore.equating.equate import SEE_REPLICATES
 from evenscore.equating.resampling import replicate
-from evenscore.equating.result import Z_95, Equating
+from evenscore.equating.result import Equating
 from evenscore.equating.settings import Settings
 from evenscore.errors import DataError, SettingError
 from evenscore.inference.bands import Supremum, by_normal_theory, by_replicates
 from evenscore.inference.overlap import Overlap
+from evenscore.inference.routes import Route
 from evenscore.options import is_sequence, number
+from evenscore.scores.sampling import Z_95
 
 # A row enters the global test if each equating has this many examinees at or beyond it.
 LEAST_IN_TAIL = 5
@@ -46,6 +47,7 @@ class Comparison:
     frequencies: Array
     matters: float
     shared_samples: list[str]
+    critical: float
     replicates: int = 0
     failed: int = 0
 
@@ -70,7 +72,7 @@ class Comparison:
     @property
     def table(self) -> pd.DataFrame:
         columns = {"score": self.scores, "difference": self.difference, "seed": self.seed}
-        for prefix, width in (("", Z_95 * self.seed), ("band_", self.band)):
+        for prefix, width in (("", self.critical * self.seed), ("band_", self.band)):
             columns[f"{prefix}lower"] = self.difference - width
             columns[f"{prefix}upper"] = self.difference + width
         marks = {"matters": np.abs(self.difference) > self.matters, "tested": self.tested}
@@ -109,24 +111,26 @@ def compare(
     rng: Seed = None,
     progress: bool | None = None,
 ) -> Comparison:
-    """Compare two equatings, of the same examinees or of independent ones.
+    """Compare two equatings or chains, of the same examinees or of independent ones.
 
     `scores` is the lowest and highest score to test and summarise. With `bootstrap`, that many
     shared resamples replace the delta method, as they must where an equating has no derivative.
     """
     _check_comparable(first, second)
     fits, step = (first, second), first.conversion.target.step
-    overlap = Overlap([fit.origin.estimator.design for fit in fits])
-    counts = [design.counts_of(int(first.inverted)) for design in overlap.designs]
+    routes = [Route.of(fit) for fit in fits]
+    links = [link for route in routes for link in route.links]
+    overlap = Overlap([link.origin.estimator.design for link in links])
+    counts = [fit.counts[0] for fit in fits if fit.counts]
     chosen = _chosen_rows(first.scores, scores, counts[0] + counts[1])
     difference = first.equated - second.equated
-    if bootstrap is None and all(fit.origin.run.is_differentiable for fit in fits):
-        covariance, replicates, failed = _covariance(fits, overlap), np.empty((0, 0)), 0
+    if bootstrap is None and all(link.origin.run.is_differentiable for link in links):
+        covariance, replicates, failed = _covariance(routes, overlap), np.empty((0, 0)), 0
         seed = np.sqrt(np.maximum(np.diag(covariance), 0))
     else:
-        seed_of_fit = first.origin.estimator.settings.seed if rng is None else rng
+        seed_of_fit = links[0].origin.estimator.settings.seed if rng is None else rng
         count = SEE_REPLICATES if bootstrap is None else bootstrap
-        replicates, failed = _resampled(fits, overlap, count, seed_of_fit, progress)
+        replicates, failed = _resampled(routes, overlap, count, seed_of_fit, progress)
         seed = replicates.std(axis=0, ddof=1)
     tails = np.min([np.minimum(c.cumsum(), c[::-1].cumsum()[::-1]) for c in counts], axis=0)
     tested = chosen & (tails >= min(LEAST_IN_TAIL, tails[chosen].max()))
@@ -136,33 +140,37 @@ def compare(
     if len(replicates):
         unit, null = scale, (replicates - replicates.mean(axis=0))[:, varying] / scale[varying]
     else:
-        unit = scale * _roughness(fits, counts)
+        unit = scale * _roughness(routes, counts)
         null = covariance[varying][:, varying] / np.outer(scale[varying], scale[varying])
+    # Few clusters make a SEED uncertain, as they do any standard error.
+    critical = overlap.sampling.critical
+    unit = unit * (critical / Z_95)
     ratios = difference * (np.abs(difference) > _NEGLIGIBLE * step) / np.maximum(unit, 1e-12)
     supremum = (by_replicates if len(replicates) else by_normal_theory)(ratios[tested], null)
     return Comparison(
         first.scores,
         difference,
         seed,
-        np.maximum(supremum.critical * unit, Z_95 * seed),
+        np.maximum(supremum.critical * unit, critical * seed),
         chosen,
         tested,
         supremum,
         counts[0] + counts[1],
         step / 2,
         overlap.shared,
+        critical,
         len(replicates) + failed,
         failed,
     )
 
 
-def _roughness(fits: Sequence[Equating], counts: Sequence[Array]) -> Array | float:
+def _roughness(routes: Sequence[Route], counts: Sequence[Array]) -> Array | float:
     """Unsmoothed ranks have a SEED that rests on single counts, and is itself uncertain."""
-    settings = [fit.origin.estimator.settings for fit in fits]
     rough = [
         count
-        for s, count in zip(settings, counts, strict=True)
-        if isinstance(s, Settings)
+        for route, count in zip(routes, counts, strict=True)
+        for link in route.links
+        if isinstance(s := link.origin.estimator.settings, Settings)
         and s.method in ("kernel", "equipercentile")
         and None in s.presmooth
     ]
@@ -172,7 +180,7 @@ def _roughness(fits: Sequence[Equating], counts: Sequence[Array]) -> Array | flo
 def _check_comparable(first: Equating, second: Equating) -> None:
     if not (isinstance(first, Equating) and isinstance(second, Equating)):
         raise SettingError("compare takes two results of equate or load.")
-    if first.inverted != second.inverted:
+    if first.inverted != second.inverted and not (first.links or second.links):
         raise DataError(
             "These equatings go in opposite directions. Take the inverse of one of them."
         )
@@ -182,10 +190,10 @@ def _check_comparable(first: Equating, second: Equating) -> None:
             f"These equatings have different score ranges, {ranges[0]} and {ranges[1]}, so they are "
             "not of the same two forms in the same direction."
         )
-    designs = [fit.origin.estimator.design for fit in (first, second)]
+    if not ((one := first.counts) and (other := second.counts)):
+        return
     same, crossed = (
-        all(np.array_equal(designs[0].counts_of(f), designs[1].counts_of(f ^ flip)) for f in (0, 1))
-        for flip in (0, 1)
+        all(np.array_equal(one[f], other[f ^ flip]) for f in (0, 1)) for flip in (0, 1)
     )
     if crossed and not same:
         raise DataError(
@@ -208,19 +216,20 @@ def _chosen_rows(scores: Array, span: Any, counts: Array) -> Mask:
     return chosen
 
 
-def _covariance(fits: Sequence[Equating], overlap: Overlap) -> Array:
-    first, second = (respond(fit.origin.run, fit.conversion)[1] for fit in fits)
-    covariance = overlap.covariance([first, [part.mapped(np.negative) for part in second]])
-    return np.broadcast_to(covariance, (len(fits[0].scores),) * 2)
+def _covariance(routes: Sequence[Route], overlap: Overlap) -> Array:
+    first, second = ([route.responses(i) for i in range(len(route.links))] for route in routes)
+    negated = [[part.mapped(np.negative) for part in link] for link in second]
+    covariance = overlap.sampling.covariance(overlap.joined(first + negated))[0]
+    return np.broadcast_to(covariance, (len(routes[0].stops[0]),) * 2)
 
 
 def _resampled(
-    fits: Sequence[Equating], overlap: Overlap, count: int, rng: Seed, progress: bool | None
+    routes: Sequence[Route], overlap: Overlap, count: int, rng: Seed, progress: bool | None
 ) -> tuple[Array, int]:
     def differences(draws: Sequence[Array]) -> Array:
-        pairs = zip(fits, overlap.split(draws), strict=True)
-        return np.subtract(*(fit.origin.estimator.equated(own) for fit, own in pairs))
+        by_link, middle = overlap.split(draws), len(routes[0].links)
+        pairs = zip(routes, (by_link[:middle], by_link[middle:]), strict=True)
+        return np.subtract(*(route.equated(dict(enumerate(own))) for route, own in pairs))
 
-    cells = max(design.cells for design in overlap.designs)
-    found = replicate(differences, overlap.resample, cells, count, rng, progress)
+    found = replicate(differences, overlap.resample, overlap.cells, count, rng, progress)
     return found.values, found.failed

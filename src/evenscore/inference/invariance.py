@@ -1,21 +1,21 @@
 """Whether subgroups would get the same equating (Dorans and Holland, 2000)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evenscore.arrays import Array, Mask, Seed
+from evenscore.arrays import Array, Seed
 from evenscore.designs.base import Design
 from evenscore.equating.estimator import Estimator
 from evenscore.equating.resampling import replicate
 from evenscore.equating.result import Equating
 from evenscore.errors import DataError, EvenscoreError, warn
-from evenscore.inference.overlap import gather
 from evenscore.options import MAX_EXAMINEES, some_of, whole_number
 from evenscore.scores.samples import check_spread
+from evenscore.scores.sampling import Sampling, pools_of
 
 MAX_SUBGROUPS = 100
 
@@ -64,16 +64,6 @@ class Invariance:
         return describe_invariance(self)
 
 
-@dataclass(frozen=True, eq=False)
-class _Subgroup:
-    estimator: Estimator
-    places: list[Array]
-
-    @property
-    def size(self) -> int:
-        return sum(sample.size for sample in self.estimator.design.samples)
-
-
 def invariance(
     fit: Equating,
     by: str,
@@ -93,30 +83,20 @@ def invariance(
         whole, by, whole_number(min_size, "min_size", 2, MAX_EXAMINEES)
     )
     count = len(whole.design.samples)
-    parts = [*groups.values(), rest]
-    shares = np.array([g.size for g in groups.values()]) / sum(g.size for g in groups.values())
+    designs = [*(group.design for group in groups.values()), rest]
+    sizes = np.array([sum(s.counts.sum() for s in design.samples) for design in designs[:-1]])
+    shares = sizes / sizes.sum()
 
     def departures(draws: Sequence[Array]) -> Array:
         own = [draws[i : i + count] for i in range(0, len(draws), count)]
-        joined = [
-            np.sum(
-                [
-                    gather(d[s].reshape(len(d[s]), -1), p.places[s], like.shape[1:])
-                    for d, p in zip(own, parts, strict=True)
-                ],
-                axis=0,
-            )
-            for s, like in enumerate(whole.design.observed())
-        ]
-        each = [g.estimator.equated(d) for g, d in zip(groups.values(), own, strict=False)]
+        joined = [np.sum(parts, axis=0) for parts in zip(*own, strict=True)]
+        each = [group.equated(d) for group, d in zip(groups.values(), own, strict=False)]
         return np.asarray(np.stack(each, axis=1) - whole.equated(joined)[:, None])
 
-    def draw(stream: np.random.Generator, size: int) -> list[Array]:
-        return [d for part in parts for d in part.estimator.design.resample(stream, size)]
-
-    observed = departures([d for part in parts for d in part.estimator.design.observed()])
+    observed = departures([d for design in designs for d in design.observed()])
+    draw, cells = _resampler(designs), whole.design.cells * len(designs)
     seed = whole.settings.seed if rng is None else rng
-    found = replicate(departures, draw, whole.design.cells * len(parts), replicates, seed, progress)
+    found = replicate(departures, draw, cells, replicates, seed, progress)
     new, old = (whole.design.counts_of(form ^ fit.inverted) for form in (0, 1))
     unit = float(np.cov(fit.conversion.target.scores, aweights=old, ddof=0) ** 0.5)
 
@@ -145,9 +125,32 @@ def invariance(
     )
 
 
+def _resampler(designs: Sequence[Design]) -> Callable[[np.random.Generator, int], list[Array]]:
+    """A cluster is drawn whole, with its examinees of every subgroup."""
+    samples = range(len(designs[0].samples))
+    sets = [
+        {(d, s): design.placed(s) for d, design in enumerate(designs)}
+        for s in samples
+        if not designs[0].samples[s].is_simple
+    ]
+    sampling = Sampling(pools_of(sets))
+
+    def draw(rng: np.random.Generator, size: int) -> list[Array]:
+        pooled = sampling.resample(rng, size)
+        return [
+            design.shaped(s, pooled[d, s])
+            if (d, s) in pooled
+            else design.resample_one(s, rng, size)
+            for d, design in enumerate(designs)
+            for s in samples
+        ]
+
+    return draw
+
+
 def _subgroups(
     whole: Estimator, by: str, min_size: int
-) -> tuple[dict[str, _Subgroup], dict[str, str], _Subgroup]:
+) -> tuple[dict[str, Estimator], dict[str, str], Design]:
     """Those that can be equated, why the others cannot, and everyone who is in none of the former."""
     labels = _labels(whole.design, by)
     names = sorted({name for column in labels for name in pd.unique(column)} - {""})
@@ -156,15 +159,14 @@ def _subgroups(
             f"Column {by!r} has {len(names):,} values. Group them into {MAX_SUBGROUPS} or fewer."
         )
 
-    def subgroup(keep: list[Mask], label: str) -> _Subgroup:
-        design, places = whole.design.subset(keep, label)
-        return _Subgroup(replace(whole, design=design), places)
-
     groups, left_out = {}, {}
     for name in names:
         try:
-            group = subgroup([column == name for column in labels], f"subgroup {name!r}")
-            _check_subgroup(group.estimator, min_size)
+            design = whole.design.subset(
+                [column == name for column in labels], f"subgroup {name!r}"
+            )
+            group = replace(whole, design=design)
+            _check_subgroup(group, min_size)
             groups[name] = group
         except EvenscoreError as error:
             left_out[name] = str(error)
@@ -175,13 +177,19 @@ def _subgroups(
         )
     if left_out:
         warn(f"Subgroups left out of the index: {some_of(map(repr, left_out))}.")
-    return groups, left_out, subgroup([~np.isin(c, list(groups)) for c in labels], "the rest")
+    return (
+        groups,
+        left_out,
+        whole.design.subset([~np.isin(c, list(groups)) for c in labels], "the rest"),
+    )
 
 
 def _check_subgroup(estimator: Estimator, min_size: int) -> None:
     for sample in estimator.design.samples:
-        if sample.size < min_size:
-            raise DataError(f"The {sample.name} has {sample.size} examinees, and needs {min_size}.")
+        if sample.examinees < min_size:
+            raise DataError(
+                f"The {sample.name} has {sample.examinees} examinees, and needs {min_size}."
+            )
         check_spread(sample)
     estimator.equated(estimator.design.observed())
 

@@ -140,7 +140,9 @@ def simulate_scores(items: Items, abilities: Array, rng: np.random.Generator) ->
 
 def _simulated(form: Form, items: Items, rng: np.random.Generator) -> Form:
     responses, counts = form
-    missing = (responses.scores == MISSING).repeat(np.rint(counts).astype(int), axis=0)
+    # Rounding the running total keeps the sample size, where weights make the counts fractional.
+    whole = np.diff(np.rint(counts.cumsum()), prepend=0).astype(int)
+    missing = (responses.scores == MISSING).repeat(whole, axis=0)
     scores = simulate_scores(items, rng.standard_normal(len(missing)), rng)
     scores[missing] = MISSING
     return replace(responses, scores=scores), np.ones(len(scores))

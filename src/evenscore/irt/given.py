@@ -106,14 +106,12 @@ class GivenForms(ModelledDesign):
             for name, share in zip("XY", shares, strict=True)
         )
 
-    def frequencies(self) -> Sequence[Sample]:
-        return ()
+    @property
+    def is_tabular(self) -> bool:
+        return False
 
     def sample_records(self) -> list[dict[str, Any]]:
         return []
-
-    def has_data_of(self, other: Any) -> bool:
-        return other is self
 
     def resample_one(self, sample: int, rng: np.random.Generator, replicates: int) -> Array:
         raise SettingError(

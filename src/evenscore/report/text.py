@@ -28,20 +28,34 @@ def describe_equating(fit: Equating) -> str:
 
 def title(fit: Equating) -> str:
     start, end = "YX" if fit.inverted else "XY"
+    ends = f"{start} ({fit.conversion.source}) to {end} ({fit.conversion.target})"
+    if fit.links:
+        return f"A chain of {len(fit.links)} equatings from {ends}"
     method = fit.settings["method"].capitalize().replace("Irt-true", "IRT true-score")
-    design = DESIGNS[fit.summary.design]
-    return (
-        f"{method} equating of {start} ({fit.conversion.source}) to "
-        f"{end} ({fit.conversion.target}), {design.title} design"
-    )
+    return f"{method} equating of {ends}, {DESIGNS[fit.summary.design].title} design"
+
+
+def _sample(record: dict[str, Any]) -> str:
+    about = [
+        text.format(record[name])
+        for name, text in (
+            ("effective_size", "weighted, worth {:,}"),
+            ("clusters", "{:,} clusters"),
+        )
+        if name in record
+    ]
+    if len(links := record.get("links", ())) > 1:
+        about.append(f"shared by links {' and '.join(map(str, links))}")
+    return f"{record['size']:,} in {record['name']}" + f" ({', '.join(about)})" * bool(about)
 
 
 def facts(fit: Equating) -> list[tuple[str, str]]:
-    samples = [f"{sample['size']:,} in {sample['name']}" for sample in fit.summary.samples]
+    samples = [_sample(sample) for sample in fit.summary.samples]
     bandwidths = ", ".join(f"{name} {value:.4g}" for name, value in fit.bandwidths.items())
     pre = [cell(value, 2) for value in fit.pre.tolist()]
     return [
         ("Examinees", "; ".join(samples)),
+        *((f"Link {i}", title(link)) for i, link in enumerate(fit.links, start=1)),
         *_settings(fit.settings),
         (
             "Presmoothing",

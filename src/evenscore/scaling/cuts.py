@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from evenscore.arrays import Array
-from evenscore.equating.result import Z_95, Equating
+from evenscore.equating.result import Equating
 from evenscore.errors import DataError, SettingError
 from evenscore.options import number
 from evenscore.scaling.scales import interpolate
@@ -35,8 +35,8 @@ def cut_score(fit: Equating, cut: float, *, on_scale: bool = False) -> Equating:
     down, up = interpolate(fit.equated, source.position(np.array(exact)) + np.array([-0.5, 0.5]))
     see = float(np.interp(exact, fit.scores, fit.see) * source.step / max(up - down, 1e-12))
     limits = (
-        lowest_passing(fit.equated + Z_95 * fit.see),
-        lowest_passing(fit.equated - Z_95 * fit.see),
+        lowest_passing(fit.upper),
+        lowest_passing(fit.lower),
     )
     record = {
         "cut": float(cut),
@@ -70,13 +70,9 @@ def _pass_rates(
     fit: Equating, threshold: float, raw: float, limits: Any
 ) -> dict[str, float] | None:
     """Among the examinees who took each form, or None where they are not at hand."""
-    try:
-        design = fit.origin.estimator.design
-    except DataError:
+    if fit.counts is None:
         return None
-    if not design.sample_records():
-        return None
-    new, old = (design.counts_of(form ^ fit.inverted) for form in (0, 1))
+    new, old = fit.counts
 
     def passing(counts: Array, scores: Array, lowest: float | None) -> float:
         return (

@@ -22,6 +22,11 @@ def tidy(text: object) -> str:
     return unicodedata.normalize("NFC", " ".join(str(text).split()))
 
 
+def label_of(value: object) -> str:
+    """1 and 1.0 are the same label."""
+    return f"{value:.15g}" if isinstance(value, float) else tidy(value)
+
+
 def column_key(name: object) -> str:
     """Column names match whatever their letter case and stray spaces."""
     return tidy(name).casefold()
@@ -97,9 +102,7 @@ class Source:
     def categories(self, name: object) -> tuple[Array, list[str]]:
         """Each row's index into a list of labels, of which the last, "", is for an empty cell."""
         codes, distinct = pd.factorize(self.column(name))
-        # 1 and 1.0 are the same label.
-        labels = [f"{v:.15g}" if isinstance(v, float) else tidy(v) for v in distinct.tolist()]
-        return codes, [*labels, ""]
+        return codes, [*map(label_of, distinct.tolist()), ""]
 
     def positions(self, name: object, score_range: ScoreRange, counts: Array | None) -> Array:
         """Each score's place in its range, or MISSING. Rows that count nobody are not checked."""

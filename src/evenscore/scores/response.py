@@ -25,7 +25,7 @@ class Response(Protocol):
     def at(self, units: Array) -> Array:
         """What one more examinee in each of these cells or rows would add, up to a constant.
 
-        It is (units, outputs), for the first member of the batch.
+        It is (batch, units, outputs).
         """
 
     def mapped(self, change: Change) -> "Response":
@@ -47,7 +47,7 @@ class TableResponse:
         return self.influence.covariance(self.table) / self.size
 
     def at(self, units: Array) -> Array:
-        return np.asarray(self.influence.at(*np.divmod(units, self.table.shape[2]))[0] / self.size)
+        return np.asarray(self.influence.at(*np.divmod(units, self.table.shape[2])) / self.size)
 
     def mapped(self, change: Change) -> "TableResponse":
         return replace(self, influence=self.influence.mapped(change))
@@ -105,7 +105,7 @@ class RowResponse:
         values: Array = entries[cells[units]] * (1 if weights is None else weights[units, None])
         for terms, factor, slopes in self.linear:
             values += (terms[:, units] * factor[units]).T @ slopes
-        return values
+        return values[None]
 
     def mapped(self, change: Change) -> "RowResponse":
         cells, weights, entries = self.lookup
@@ -126,7 +126,7 @@ class StackedResponse:
         return np.concatenate([member.covariance() for member in self.members])
 
     def at(self, units: Array) -> Array:
-        return self.members[0].at(units)
+        return np.concatenate([member.at(units) for member in self.members])
 
     def mapped(self, change: Change) -> "StackedResponse":
         return StackedResponse([member.mapped(change) for member in self.members])
@@ -159,4 +159,4 @@ def add_responses(parts: Sequence[Response]) -> Response:
 def _add_rows(parts: Sequence[RowResponse]) -> RowResponse:
     counts = parts[0].counts
     rows = np.arange(len(counts))
-    return RowResponse(counts, (rows, None, np.sum([part.at(rows) for part in parts], axis=0)))
+    return RowResponse(counts, (rows, None, np.sum([part.at(rows)[0] for part in parts], axis=0)))

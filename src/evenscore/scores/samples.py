@@ -2,13 +2,16 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from evenscore.arrays import Array, Mask
 from evenscore.caching import cached_property
 from evenscore.errors import DataError, warn
 from evenscore.scores.columns import MISSING, Source, column_key
+from evenscore.scores.counting import Counting
 from evenscore.scores.ranges import ScoreRange
 
 _COUNT_NAMES = {"count", "counts", "freq", "frequency", "frequencies", "n"}
@@ -28,22 +31,38 @@ class Variable:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """The data frame behind a table: each row's cell, or MISSING, and how many it stands for."""
+    """The data frame behind a table: each row's cell, or MISSING, and how many it stands for.
+
+    `weights` and `clusters` are there if the sample was drawn with them.
+    """
 
     source: Source
     cells: Array
     counts: Array | None
+    weights: Array | None = None
+    clusters: "pd.Categorical[Any] | None" = None
+
+    @property
+    def masses(self) -> Array | None:
+        """What each row adds to its cell, or None for one each."""
+        if self.weights is None or self.counts is None:
+            return self.counts if self.weights is None else self.weights
+        return np.asarray(self.weights * self.counts)
 
     def table(self, shape: tuple[int, ...]) -> Array:
-        table = np.bincount(self.cells - MISSING, self.counts, math.prod(shape) + 1)
+        table = np.bincount(self.cells - MISSING, self.masses, math.prod(shape) + 1)
         return table[1:].astype(float).reshape(shape)
+
+    def examinees(self, chosen: Mask) -> int:
+        return int(chosen.sum() if self.counts is None else self.counts[chosen].sum())
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
     """Counts by a first and a second score. With one score, the table has one column.
 
-    `support` marks the cells that can occur, where some cannot.
+    `support` marks the cells that can occur, where some cannot. Weighted counts sum to the
+    effective sample size.
     """
 
     name: str
@@ -56,6 +75,25 @@ class Sample:
     @cached_property
     def size(self) -> int:
         return round(float(self.counts.sum()))
+
+    @property
+    def examinees(self) -> int:
+        if self.rows is None or self.rows.weights is None:
+            return self.size
+        return self.rows.examinees(self.rows.cells != MISSING)
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether it was drawn without weights or clusters."""
+        return self.rows is None or (self.rows.weights is None and self.rows.clusters is None)
+
+    def record(self) -> dict[str, Any]:
+        record: dict[str, Any] = {"name": self.name, "size": self.examinees}
+        if self.rows and self.rows.weights is not None:
+            record["effective_size"] = self.size
+        if self.rows and self.rows.clusters is not None:
+            record["clusters"] = len(self.rows.clusters.categories)
+        return record | {"left_out": self.left_out}
 
     @property
     def is_bivariate(self) -> bool:
@@ -77,20 +115,23 @@ class Sample:
         return Sample(f"{label} of {self.name}", self.variables, table, self.support, rows=rows)
 
 
-def resample_counts(counts: Array, rng: np.random.Generator, replicates: int) -> Array:
-    """Counts of as many examinees, drawn with replacement. Empty cells cost nothing."""
+def resample_counts(
+    counts: Array, rng: np.random.Generator, replicates: int, size: int | None = None
+) -> Array:
+    """Counts of `size` draws with replacement, by default as many. Empty cells cost nothing."""
     filled, total = np.flatnonzero(counts), counts.sum()
     drawn = np.zeros((replicates, counts.size))
     if len(filled):
-        drawn[:, filled] = rng.multinomial(round(total), counts.ravel()[filled] / total, replicates)
+        shares = counts.ravel()[filled] / total
+        drawn[:, filled] = rng.multinomial(size or round(total), shares, replicates)
     return drawn.reshape(replicates, *counts.shape)
 
 
 def tabulate(
-    source: Source, variables: tuple[Variable, ...], count: str | None, support: Mask | None = None
+    source: Source, variables: tuple[Variable, ...], counting: Counting, support: Mask | None = None
 ) -> Sample:
     """Count the rows of a data frame. Rows with a missing score are left out, with a warning."""
-    counts = source.counts(count)
+    counts = source.counts(counting.count)
     positions = [source.positions(v.column, v.range, counts) for v in variables]
     shape = (variables[0].range.size, variables[1].range.size if len(variables) == 2 else 1)
     cells = positions[0] if len(variables) == 1 else positions[0] * shape[1] + positions[1]
@@ -99,7 +140,10 @@ def tabulate(
     if not complete.all():
         left_out = int((~complete).sum() if counts is None else counts[~complete].sum())
         cells = np.where(complete, cells, MISSING)
-    rows = Rows(source, cells, counts)
+    if (weights := counting.weights(source, complete, counts)) is not None:
+        complete &= weights > 0
+        cells = np.where(complete, cells, MISSING)
+    rows = Rows(source, cells, counts, weights, counting.clusters(source, complete))
     table = rows.table(shape)
     if support is not None and table[~support].any():
         source.reject(
@@ -110,7 +154,7 @@ def tabulate(
         )
     sample = Sample(source.name, variables, table, support, left_out, rows)
     check_spread(sample)
-    if counts is None and table.max() == 1:
+    if not counting.columns and table.max() == 1:
         _check_not_a_frequency_table(source, sample)
     if left_out:
         warn(left_out_note(sample))

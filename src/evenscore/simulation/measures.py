@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from evenscore.arrays import Array
-from evenscore.equating.result import Z_95
+from evenscore.scores.sampling import Z_95
 from evenscore.simulation.outcomes import choice_labels
 
 COVERED_SHARE = 0.96

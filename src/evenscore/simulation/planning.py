@@ -72,9 +72,9 @@ def plan(pilot: Equating, target: float, *, score: float | None = None) -> Sampl
         raise SettingError(
             "The SEE there is zero by construction, so no sample size follows from it."
         )
-    sizes = np.array([sample.size for sample in design.samples])
+    sizes = np.array([sample.examinees for sample in design.samples])
     factor, basis = (see / target) ** 2, "as the SEE falls with the root of the size"
-    can_simulate = design.frequencies() and pilot.see_method == "analytic" and not pilot.inverted
+    can_simulate = design.is_tabular and pilot.see_method == "analytic" and not pilot.inverted
     if (
         can_simulate
         and isinstance(settings, Settings)

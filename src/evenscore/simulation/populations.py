@@ -67,9 +67,9 @@ def from_tables(
 
 def from_data(data: Design, presmooth: Any = "aic") -> TablePopulation:
     """Your own data, as a log-linear model fits them. With presmooth "none", they are resampled."""
-    if not data.frequencies():
+    if not data.is_tabular:
         raise SettingError(
-            "A population from data needs tables of scores, not covariates or items."
+            "A population from data needs tables of scores, without covariates, weights or clusters."
         )
     if presmooth == "none":
         return TablePopulation(data.from_samples(data.samples))

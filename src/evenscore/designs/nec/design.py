@@ -8,7 +8,7 @@ import numpy as np
 
 from evenscore.arrays import Array
 from evenscore.caching import cached_property
-from evenscore.designs.base import Design, Plan, Tabulation
+from evenscore.designs.base import Plan, Tabulation
 from evenscore.designs.by_row import RowDesign
 from evenscore.designs.neat import chain, population_weight
 from evenscore.designs.nec.adjustment import Adjustment, Examinees
@@ -24,6 +24,7 @@ from evenscore.designs.targets import Targets, plain_margins
 from evenscore.errors import FitError, SettingError
 from evenscore.options import choice, is_sequence, number, pair, refuse, some_of, whole_number
 from evenscore.scores.columns import Source, column_key
+from evenscore.scores.counting import Counting
 from evenscore.scores.ranges import ScoreRange, range_pair
 from evenscore.scores.samples import Variable, tabulate
 
@@ -55,6 +56,8 @@ class NEC(RowDesign):
         score: Any = "score",
         score_range: Any = None,
         count: Any = None,
+        sampling_weight: Any = None,
+        cluster: Any = None,
         covariates: Sequence[str] = (),
         categorical: Sequence[str] = (),
         powers: int = 1,
@@ -75,7 +78,9 @@ class NEC(RowDesign):
         self._keep_scored_rows(
             [
                 tabulate(s, (v,), c)
-                for s, v, c in zip(sources, variables, pair(count, "count"), strict=True)
+                for s, v, c in zip(
+                    sources, variables, Counting.pair(count, sampling_weight, cluster), strict=True
+                )
             ]
         )
         coded = {column_key(name) for name in _listed(categorical)}
@@ -115,9 +120,6 @@ class NEC(RowDesign):
         return model_terms(
             self._covariates, counts, len(self._counts[0]), self._powers, self._interactions
         )
-
-    def has_data_of(self, other: Design) -> bool:
-        return other is self
 
     def plan(
         self,

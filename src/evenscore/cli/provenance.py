@@ -1,0 +1,49 @@
+"""The command and the files behind a result, and finding those files again."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+_OUTPUT_OPTIONS = ("--out", "--report", "--show")
+
+
+class Recorded(click.Command):
+    """Keeps its words, less those that only say where the result goes."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["words"] = ["evenscore", str(self.name), *_without_outputs(args)]
+        return super().parse_args(ctx, args)
+
+
+def _without_outputs(words: Sequence[str]) -> list[str]:
+    return [
+        word
+        for before, word in zip(["", *words], words, strict=False)
+        if before not in _OUTPUT_OPTIONS and word.split("=")[0] not in (*_OUTPUT_OPTIONS, "--json")
+    ]
+
+
+def _digest(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def provenance(paths: Iterable[str]) -> dict[str, Any]:
+    """Of the command that is running. A pipe cannot be read twice, so it has no hash."""
+    inputs = [{"path": p, "sha256": d} for p in dict.fromkeys(paths) if (d := _digest(Path(p)))]
+    return {"command": click.get_current_context().meta["words"], "inputs": inputs}
+
+
+def found_again(path: str, record: dict[str, Any], folders: Sequence[Path]) -> str | None:
+    """An input, where it was or in one of these folders, if it has not changed."""
+    digests = [known["sha256"] for known in record["inputs"] if known["path"] == path]
+    places = [
+        Path(path),
+        *(folder / name for folder in folders for name in (path, Path(path).name)),
+    ]
+    return next((str(place) for place in places if digests and _digest(place) in digests), None)

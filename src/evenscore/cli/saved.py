@@ -1,0 +1,64 @@
+"""Saved equatings as a command's input, with their examinees' rows where those are needed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+import click
+import numpy as np
+
+from evenscore.cli.equate import equate_command, equated
+from evenscore.cli.parsing import option
+from evenscore.cli.provenance import found_again
+from evenscore.equating.result import Equating
+from evenscore.errors import DataError, RowsNeeded
+from evenscore.files.saved import load
+
+Result = TypeVar("Result")
+
+FOLDER_OPTION = option(
+    "--data",
+    "FOLDER",
+    "Where the saved equatings' input files are now, if their rows are needed.",
+    dest="folder",
+)
+
+
+def with_saved(
+    work: Callable[[list[Equating]], Result], paths: Sequence[str], folder: str | None
+) -> Result:
+    """If the saved tables are too little for the work, read the examinees' files again."""
+    fits = [load(path) for path in paths]
+    try:
+        return work(fits)
+    except RowsNeeded:
+        folders = [Path(path).parent for path in paths] + ([Path(folder)] if folder else [])
+    try:
+        return work([_with_rows(fit, folders) for fit in fits])
+    except RowsNeeded as error:
+        raise DataError(
+            f"{error.args[0]} Put the input files of 'evenscore equate', unchanged, beside the saved "
+            "equatings, or name their folder with --data."
+        ) from None
+
+
+def _with_rows(fit: Equating, folders: Sequence[Path]) -> Equating:
+    """The same equating from its files, or as it is if they are gone."""
+    if fit.links:
+        return replace(fit, links=tuple(_with_rows(link, folders) for link in fit.links))
+    words = fit.provenance.get("command", [])
+    if words[:2] != ["evenscore", "equate"] or "inputs" not in fit.provenance:
+        return fit
+    try:
+        values = equate_command.make_context("equate", words[2:], help_option_names=[]).params
+    except click.UsageError:
+        return fit
+    paths = [*values.pop("files"), values["criterion"]]
+    *files, criterion = (path and found_again(path, fit.provenance, folders) for path in paths)
+    if not all(files) or (paths[-1] and not criterion):
+        return fit
+    again = equated(values.pop("design"), files, values | {"criterion": criterion})
+    again = again.inverse() if fit.inverted else again
+    is_same = again.equated.shape == fit.equated.shape and np.allclose(again.equated, fit.equated)
+    return replace(fit, details=again.details) if is_same else fit

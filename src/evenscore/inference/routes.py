@@ -1,0 +1,80 @@
+"""How the error of each link reaches the end of a chain. A plain equating is a chain of one."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from evenscore.arrays import Array, Seed
+from evenscore.caching import cached_property
+from evenscore.equating.accuracy import respond
+from evenscore.equating.resampling import Replicates, replicate
+from evenscore.equating.result import Equating
+from evenscore.inference.overlap import Overlap
+from evenscore.scores.response import Response
+
+
+@dataclass(frozen=True, eq=False)
+class Route:
+    links: Sequence[Equating]
+
+    @classmethod
+    def of(cls, fit: Equating) -> "Route":
+        return cls(fit.links or [fit])
+
+    @cached_property
+    def stops(self) -> list[Array]:
+        """The first form's scores, and what they have become after each link."""
+        stops = [self.links[0].scores, self.links[0].equated]
+        for link in self.links[1:]:
+            stops.append(link.conversion(stops[-1][None])[0])
+        return stops
+
+    def onward(self, index: int) -> Array:
+        """The slope of all the links after this one."""
+        pairs = zip(self.links[index + 1 :], self.stops[index + 1 :], strict=False)
+        return math.prod((_slope(*pair) for pair in pairs), start=np.ones(len(self.stops[0])))
+
+    def responses(self, index: int) -> list[Response]:
+        """Of the chain's end, to each sample of one link."""
+        link = self.links[index]
+        own = respond(link.origin.run, link.conversion, self.stops[index][None] if index else None)
+        if index == len(self.links) - 1:
+            return own[1]
+        return [part.mapped(partial(np.multiply, self.onward(index))) for part in own[1]]
+
+    def equated(self, draws: Mapping[int, Sequence[Array]]) -> Array:
+        """The chain's end, with some links estimated again from their draws."""
+        batch = len(next(iter(draws.values()))[0])
+        scores = np.broadcast_to(self.stops[0], (batch, len(self.stops[0])))
+        for index, link in enumerate(self.links):
+            if index in draws:
+                scores = link.origin.estimator.equated(draws[index], scores if index else None)
+            else:
+                scores = link.conversion(scores.reshape(1, -1)).reshape(scores.shape)
+        return scores
+
+    def resample(
+        self,
+        overlap: Overlap,
+        indices: Sequence[int],
+        replicates: int,
+        rng: Seed,
+        progress: bool | None = None,
+    ) -> Replicates:
+        """The bootstrap of the links at `indices`, whose designs `overlap` holds."""
+
+        def equated(draws: Sequence[Array]) -> Array:
+            return self.equated(dict(zip(indices, overlap.split(draws), strict=True)))
+
+        return replicate(equated, overlap.resample, overlap.cells, replicates, rng, progress)
+
+
+def _slope(link: Equating, scores: Array) -> Array:
+    if link.see_method == "analytic":
+        return np.asarray(link.conversion.differentiate(scores[None]).slope[0])
+    half = link.conversion.source.step / 2
+    up, down = (link.conversion(scores[None] + side)[0] for side in (half, -half))
+    return np.asarray((up - down) / (2 * half))

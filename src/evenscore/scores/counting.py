@@ -1,0 +1,70 @@
+"""The columns that say what a row counts for: its examinees, their weight and their cluster."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evenscore.arrays import Array, Mask
+from evenscore.errors import DataError
+from evenscore.options import pair
+from evenscore.scores.columns import Source
+
+
+@dataclass(frozen=True)
+class Counting:
+    count: str | None = None
+    sampling_weight: str | None = None
+    cluster: str | None = None
+
+    @classmethod
+    def pair(cls, count: Any, sampling_weight: Any, cluster: Any) -> list["Counting"]:
+        """Each sample's, from settings that are given once or twice."""
+        weights = pair(sampling_weight, "sampling_weight")
+        return list(map(cls, pair(count, "count"), weights, pair(cluster, "cluster")))
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in vars(self).values() if name is not None]
+
+    def weights(self, source: Source, scored: Mask, counts: Array | None) -> Array | None:
+        """Scaled to sum to Kish's effective sample size, which the choice of a model must go by."""
+        if self.sampling_weight is None:
+            return None
+        weights = np.where(scored, source.numbers(self.sampling_weight), 0.0)
+        if (invalid := ~((weights >= 0) & np.isfinite(weights))).any():
+            source.reject(
+                self.sampling_weight,
+                invalid,
+                "weights that are negative, infinite or empty",
+                "Give each examinee a weight, or 0 to leave one out.",
+            )
+        if not weights.any():
+            return weights
+        weights /= weights.max()
+        masses = weights if counts is None else weights * counts
+        return np.asarray(weights * (round(masses.sum() ** 2 / (masses @ weights)) / masses.sum()))
+
+    def clusters(self, source: Source, scored: Mask) -> "pd.Categorical[Any] | None":
+        if self.cluster is None:
+            return None
+        codes, labels = source.categories(self.cluster)
+        merged, names = pd.factorize(np.array([label.casefold() for label in labels], object))
+        codes = merged[codes]
+        if (unnamed := scored & (codes == merged[-1])).any():
+            source.reject(
+                self.cluster,
+                unnamed,
+                "examinees without a cluster",
+                "Name each one's cluster. An examinee who tested alone is a cluster too.",
+            )
+        used = np.bincount(codes[scored], minlength=len(names)) > 0
+        if used.sum() < 2:
+            raise DataError(
+                f"Column {self.cluster!r} of {source.name} has fewer than two clusters, so it "
+                "cannot show how clusters differ. Check the column, or name smaller clusters."
+            )
+        # A row without a score counts for nothing, so any cluster will do for it.
+        codes = np.maximum(used.cumsum() - 1, 0)[codes]
+        return pd.Categorical.from_codes(codes, pd.Index(names[used]))

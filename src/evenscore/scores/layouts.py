@@ -1,0 +1,92 @@
+"""From other layouts of the data to the one that designs take: a long frame for each sample."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evenscore.errors import DataError, SettingError, warn
+from evenscore.options import is_sequence, some_of
+from evenscore.scores.columns import Source, column_key, label_of
+
+# Labels that say for themselves which form is the new one.
+_PLAIN_LABELS = (("x", "y"), ("new", "old"))
+_MARGINS = ("total", "totals", "sum", "all")
+
+
+def split_forms(data: Any, column: str, values: Any = None) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """X's rows and Y's, from one frame whose `column` says who took which form.
+
+    `values` is X's label and then Y's. It can be left out if they are x and y, or new and old.
+    A column that is empty for just one form, as the other form's items are, is dropped there.
+    """
+    source = Source.of(data, "the data")
+    codes, labels = source.categories(column)
+    keys, present = np.array([column_key(label) for label in labels]), sorted(set(labels) - {""})
+    listed = f"Column {column!r} of {source.name} has the values {some_of(map(repr, present), 10)}."
+    if values is None:
+        values = next((both for both in _PLAIN_LABELS if set(both) <= set(keys)), None)
+    if not is_sequence(values) or len({column_key(label_of(v)) for v in values}) != 2:
+        raise SettingError(f"{listed} Name two as the form values: X's, the new form's, then Y's.")
+    masks = [(keys == column_key(label_of(value)))[codes] for value in values]
+    for value, mask in zip(values, masks, strict=True):
+        if not mask.any():
+            raise DataError(f"No row has the form {value!r}. {listed}")
+    if (others := ~(masks[0] | masks[1])).any():
+        names = some_of(repr(labels[code]) for code in np.unique(codes[others]))
+        warn(f"Left out {others.sum():,} rows of {source.name} with another form: {names}.")
+    parts = [source.frame[mask] for mask in masks]
+    filled = [part.notna().any().to_numpy() for part in parts]
+    x, y = (part.loc[:, filled[i] | ~filled[1 - i]] for i, part in enumerate(parts))
+    for part, value in zip((x, y), values, strict=True):
+        part.attrs["file"] = f"form {label_of(value)} of {source.name}"
+    return x, y
+
+
+def from_wide(table: Any, rows: str = "score", columns: str = "anchor") -> pd.DataFrame:
+    """A wide frequency table as a long one, with the columns `rows`, `columns` and "count".
+
+    Its first column holds one score, and each other column's name is a second score or a form.
+    An empty cell counts nobody. A last row or column of totals is checked, and left out.
+    """
+    source = Source.of(table, "the table")
+    frame = source.frame
+    if frame.shape[1] < 3 or frame.empty:
+        raise DataError(
+            f"{source.name} is not a wide table. It needs a column of scores, and then a column of "
+            "counts for each form or for each value of the second score."
+        )
+    named = [
+        i for i in range(1, frame.shape[1]) if frame.iloc[:, i].notna().any() or frame.columns[i]
+    ]
+    names = [frame.columns[i] for i in named]
+    counts = np.nan_to_num(np.array([source.numbers(name) for name in names], float).T)
+    scores = frame.iloc[:, 0]
+    if column_key(names[-1]) in _MARGINS:
+        names, counts = names[:-1], _without_margin(counts.T, "column", source).T
+    if column_key(scores.iloc[-1]) in _MARGINS:
+        scores, counts = scores.iloc[:-1], _without_margin(counts, "row", source)
+    long = pd.DataFrame(
+        {
+            rows: _with_points(scores).repeat(len(names)),
+            columns: np.tile(_with_points(pd.Series(names)), len(scores)),
+            "count": counts.ravel(),
+        },
+        scores.index.repeat(len(names)),
+    )
+    long.attrs["file"] = source.name
+    return long
+
+
+def _with_points(labels: "pd.Series[Any]") -> Any:
+    """A heading is text, so it can still have its decimal comma."""
+    return labels.replace(r"^\s*([+-]?\d+),(\d+)\s*$", r"\1.\2", regex=True).to_numpy()
+
+
+def _without_margin(counts: Any, kind: str, source: Source) -> Any:
+    if not np.allclose(counts[:-1].sum(axis=0), counts[-1], rtol=0):
+        raise DataError(
+            f"The last {kind} of {source.name} is named as a total, but is not the sum of the "
+            "others. Correct the table."
+        )
+    return counts[:-1]

@@ -1,0 +1,190 @@
+"""Examinees who were not drawn one by one into one sample: weights, clusters and shared rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from evenscore.arrays import Array, chunks, transposed
+from evenscore.scores.columns import MISSING
+from evenscore.scores.response import Response
+from evenscore.scores.samples import Rows, resample_counts
+
+Z_95 = 1.959963984540054
+_ENTRIES_AT_ONCE = 20_000
+
+
+class ByUnit(Protocol):
+    def at(self, units: Array) -> Array: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    """A sample's rows, and the place of each among the `width` units of a draw, or MISSING."""
+
+    rows: Rows
+    units: Array
+    width: int
+
+
+# The samples that hold the same examinees, row for row.
+SameRows: TypeAlias = Mapping[Any, Placed]
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Independent draws, each an examinee or a cluster, that feed one or more samples.
+
+    `counts[k]` of the draws are of kind k. Row k of a sample's sparse `makeups` matrix is what one
+    of them adds to each unit of that sample.
+    """
+
+    counts: Array
+    makeups: Mapping[Any, Any]
+    is_clustered: bool = False
+
+    def effects(self, responses: Mapping[Any, ByUnit]) -> Iterator[Array]:
+        """Blocks of (batch, kinds, outputs), whose summed products are the covariance."""
+        parts = [(m, responses[key]) for key, m in self.makeups.items() if key in responses]
+        if not parts:
+            return
+        totals = [self.counts @ makeup for makeup, _ in parts]
+        means = [_mean(response, total) for (_, response), total in zip(parts, totals, strict=True)]
+        entries = np.sum([makeup.indptr for makeup, _ in parts], axis=0)
+        starts = np.flatnonzero(np.diff(entries[:-1] // _ENTRIES_AT_ONCE, prepend=-1))
+        for block in map(slice, starts, [*starts[1:], None]):
+            each = [
+                self._effect(makeup[block], response, mean, total.sum())
+                for (makeup, response), mean, total in zip(parts, means, totals, strict=True)
+            ]
+            yield sum(each[1:], each[0]) * np.sqrt(self.counts[block, None])
+
+    def _effect(self, makeup: Any, response: ByUnit, mean: Array, size: float) -> Array:
+        if not len(used := np.unique(makeup.indices)):
+            return np.zeros((len(mean), makeup.shape[0], mean.shape[2]))
+        compact = makeup[:, used]
+        sums = np.array([compact @ values for values in response.at(used) - mean])
+        # A cluster pulls the mean towards itself by its share of the sample, which hides variance.
+        hidden = compact.sum(axis=1)[:, None] / size if self.is_clustered else 0
+        return np.asarray(sums / np.sqrt(np.maximum(1 - hidden, 1e-9)))
+
+    def resample(self, rng: np.random.Generator, replicates: int) -> dict[Any, Array]:
+        """One cluster fewer than there are, which makes the variance unbiased (Rao and Wu, 1988)."""
+        total = self.counts.sum()
+        drawn = round(total) - self.is_clustered
+        counts = resample_counts(self.counts, rng, replicates, drawn) * (total / drawn)
+        return {key: counts @ makeup for key, makeup in self.makeups.items()}
+
+
+def _mean(response: ByUnit, totals: Array) -> Array:
+    filled = np.flatnonzero(totals)
+    blocks = (filled[block] for block in chunks(len(filled), 1, _ENTRIES_AT_ONCE))
+    return np.asarray(sum(totals[None, b] @ response.at(b) for b in blocks) / totals.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Sampling:
+    """How some samples were drawn. One that is in no pool is a simple random sample."""
+
+    pools: Sequence[Pool] = ()
+
+    def _simple(self, responses: Mapping[Any, Response]) -> list[Response]:
+        return [r for key, r in responses.items() if not any(key in p.makeups for p in self.pools)]
+
+    def variance(self, responses: Mapping[Any, Response]) -> Array:
+        """Of the sum of the samples' outputs, as (batch, outputs)."""
+        parts = [response.variance() for response in self._simple(responses)]
+        parts += [np.square(e).sum(axis=1) for p in self.pools for e in p.effects(responses)]
+        return sum(parts, np.zeros((1, 1)))
+
+    def covariance(self, responses: Mapping[Any, Response]) -> Array:
+        simple = sum((r.covariance() for r in self._simple(responses)), np.zeros((1, 1, 1)))
+        return sum((transposed(e) @ e for p in self.pools for e in p.effects(responses)), simple)
+
+    def resample(self, rng: np.random.Generator, replicates: int) -> dict[Any, Array]:
+        """For each pooled sample, draws of (replicates, units)."""
+        return {k: d for pool in self.pools for k, d in pool.resample(rng, replicates).items()}
+
+    @property
+    def freedom(self) -> int | None:
+        """The degrees of freedom of a variance, where clusters make them few."""
+        return min((len(p.counts) - 1 for p in self.pools if p.is_clustered), default=None)
+
+    @property
+    def critical(self) -> float:
+        """How many standard errors make a 95% limit."""
+        return Z_95 if self.freedom is None else float(stdtrit(self.freedom, 0.975))
+
+
+def makeup(kinds: Array, units: Array, masses: Any, shape: tuple[int, int]) -> Any:
+    from scipy.sparse import csr_array
+
+    kept = units != MISSING
+    masses = np.broadcast_to(1.0 if masses is None else masses, units.shape)[kept]
+    return csr_array((masses, (kinds[kept], units[kept])), shape)
+
+
+def pools_of(sets: Sequence[SameRows]) -> list[Pool]:
+    """A cluster's name means the same cluster in every sample, as when forms spiral in schools."""
+    pools, linked = [], list[tuple[set[str], list[SameRows]]]()
+    for same in sets:
+        if (clusters := _clusters(same)) is None:
+            pools.append(_of_examinees(same))
+            continue
+        names, members = set(clusters.categories), [same]
+        for other in [other for other in linked if other[0] & names]:
+            linked.remove(other)
+            names, members = names | other[0], other[1] + members
+        linked.append((names, members))
+    return pools + [_of_clusters(pd.Index(sorted(names)), members) for names, members in linked]
+
+
+def _clusters(same: SameRows) -> "pd.Categorical[Any] | None":
+    return next((p.rows.clusters for p in same.values() if p.rows.clusters is not None), None)
+
+
+def _of_clusters(names: "pd.Index[Any]", sets: Sequence[SameRows]) -> Pool:
+    makeups = {}
+    for same in sets:
+        clusters = _clusters(same)
+        assert clusters is not None
+        kinds = names.get_indexer(clusters.categories)[clusters.codes]
+        for key, part in same.items():
+            makeups[key] = makeup(kinds, part.units, part.rows.masses, (len(names), part.width))
+    return Pool(np.ones(len(names)), makeups, is_clustered=True)
+
+
+def _of_examinees(same: SameRows) -> Pool:
+    parts = list(same.values())
+    counts = parts[0].rows.counts
+    if len(parts) == 1 and (weights := parts[0].rows.weights) is not None:
+        return _of_weighted_units(next(iter(same)), parts[0], weights)
+    traits = [p.units for p in parts] + [w for p in parts if (w := p.rows.weights) is not None]
+    kinds = pd.DataFrame(dict(enumerate(traits))).groupby(list(range(len(traits)))).ngroup()
+    first = np.unique(kinds, return_index=True)[1]
+    makeups = {
+        key: makeup(
+            np.arange(len(first)),
+            part.units[first],
+            None if part.rows.weights is None else part.rows.weights[first],
+            (len(first), part.width),
+        )
+        for key, part in same.items()
+    }
+    return Pool(np.bincount(kinds, counts), makeups)
+
+
+def _of_weighted_units(key: Any, part: Placed, weights: Array) -> Pool:
+    """A unit's examinees become equal ones with the same sum of weights, and of squared weights."""
+    masses = weights if part.rows.counts is None else weights * part.rows.counts
+    sums, squares = (
+        np.bincount(part.units - MISSING, values, part.width + 1)[1:]
+        for values in (masses, masses * weights)
+    )
+    units = np.flatnonzero(squares)
+    each = squares[units] / sums[units]
+    shape = len(units), part.width
+    return Pool(sums[units] / each, {key: makeup(np.arange(len(units)), units, each, shape)})
