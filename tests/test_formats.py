@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+import numpy as np
+import openpyxl
 import pandas as pd
 import polars as pl
 import pyreadstat
 import pytest
-from helpers import examinees
+from helpers import examinees, needs_shared, shared
 
 import evenscore as es
 from evenscore.files.writing import table_bytes
@@ -116,3 +118,79 @@ def test_a_file_that_cannot_be_converted_leaves_nothing(content, out, message, r
     assert (result.exit_code, message in result.stderr) == (2, True), result.stderr
     assert {path.name for path in Path().iterdir()} == {"a.json", "in.csv"}
     assert Path("in.csv").read_text() == content
+
+
+@pytest.fixture
+def roster(run):
+    """A saved equating, examinees with awkward cells, and their equated scores."""
+    fit = es.scale(es.equate(es.SG(examinees(1), score_range=(0, 30))), (2, 100))
+    fit.save("a.json")
+    cells = {"id": ["007", "NA", "=1+1"], "x": [3, 99, 20], "n": [1.5, None, 2]}
+    return pd.DataFrame(cells), pytest.approx([fit(3), np.nan, fit(20)], abs=1e-6, nan_ok=True)
+
+
+def test_a_workbook_keeps_its_title_formats_and_other_sheets(run, roster):
+    book = openpyxl.Workbook()
+    sheet = book.create_sheet("Data")
+    for row in (["Spring"], [], ["id", "x"], [7, 3], ["NA", None], ["=A4+1", 20]):
+        sheet.append(row)
+    sheet["A4"].number_format = "000"
+    book.save("in.xlsx")
+    assert run("convert a.json in.xlsx --score x --out out.xlsx").exit_code == 0
+    scored = openpyxl.load_workbook("out.xlsx")
+    rows = list(scored["Data"].values)
+    assert (scored.sheetnames, scored["Data"]["A4"].number_format) == (["Sheet", "Data"], "000")
+    assert [row[:2] for row in rows] == list(sheet.values)
+    assert rows[2][2:] == ("equated", "scale", "reported")
+    assert np.array([row[2] for row in rows[3:]], float) == roster[1]
+
+
+def test_spss_keeps_its_labels_and_missing_codes(run, roster):
+    labels = {"missing_ranges": {"x": [99]}, "variable_value_labels": {"x": {99: "absent"}}}
+    dated = roster[0].assign(day=pd.Timestamp("2026-05-04").date())
+    pyreadstat.write_sav(dated, "in.sav", column_labels={"x": "Total"}, **labels)
+    for out in ("out.sav", "out.csv"):
+        assert "no equated score: 1" in run(f"convert a.json in.sav --score x --out {out}").stderr
+    (before, was), (after, now) = (
+        pyreadstat.read_sav(name, user_missing=True) for name in ("in.sav", "out.sav")
+    )
+    pd.testing.assert_frame_equal(after[before.columns], before)
+    assert (now.missing_ranges, now.value_labels) == (was.missing_ranges, was.value_labels)
+    assert now.column_names_to_labels["x"] == "Total"
+    assert after["equated"].to_numpy() == roster[1]
+    written = pd.read_csv("out.csv", dtype=str, keep_default_na=False)
+    assert written[["id", "x"]].to_numpy().tolist() == [["007", "3"], ["NA", "99"], ["'=1+1", "20"]]
+
+
+@pytest.mark.parametrize("kind", ["parquet", "dta"])
+def test_other_formats_are_scored_as_themselves(kind, run, roster):
+    read = pd.read_parquet if kind == "parquet" else lambda name: pyreadstat.read_dta(name)[0]
+    WRITERS[kind](roster[0], f"in.{kind}")
+    line = f"convert a.json in.{kind} --score x --out out.{kind}"
+    assert "99 in row 2" in run(line).stderr
+    assert not list(Path().glob("*out*"))
+    WRITERS[kind](roster[0].replace(99, np.nan), f"in.{kind}")
+    assert run(line).exit_code == 0
+    pd.testing.assert_frame_equal(read(f"out.{kind}").iloc[:, :3], read(f"in.{kind}"))
+    assert read(f"out.{kind}")["equated"].to_numpy() == roster[1]
+
+
+@needs_shared
+def test_the_whole_job_from_three_kinds_of_file(run):
+    def titled(frame, path):
+        Path(path).write_text("Form results;;\n" + frame.to_csv(sep=";", index=False))
+
+    options = "--score total --range 0:36 --anchor-range 0:12 --anchor-type internal"
+    options += " --scale-formula 2.5,100 --scale-cut 150"
+    fits = []
+    for kind, write in (("csv", titled), ("xlsx", with_title), ("sav", pyreadstat.write_sav)):
+        for form in "xy":
+            write(shared(f"kb36_{form}"), f"{form}.{kind}")
+        run(f"equate neat x.{kind} y.{kind} {options} --out {kind}.json --report {kind}.html")
+        run(f"convert {kind}.json x.{kind} --score total --out scored.{kind}")
+        fits.append(fit := es.load(f"{kind}.json"))
+        scored = es.read_table(f"scored.{kind}", ["reported"])["reported"]
+        assert scored.tolist() == fit.table["reported"][shared("kb36_x")["total"]].tolist()
+        assert "19 on the new form" in Path(f"{kind}.html").read_text("utf-8")
+        pd.testing.assert_frame_equal(fit.table, fits[0].table)
+        assert fit.reporting == fits[0].reporting

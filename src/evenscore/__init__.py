@@ -9,16 +9,17 @@ from evenscore.designs.sg import SG
 from evenscore.equating.equate import average, equate
 from evenscore.equating.result import Equating
 from evenscore.errors import DataError, EvenscoreError, EvenscoreWarning, FitError, SettingError
-from evenscore.files.converting import convert_file
 from evenscore.files.reading import read_table
 from evenscore.files.saved import load
+from evenscore.files.scoring.convert import convert_file
 from evenscore.inference.bootstrap import Bootstrap, bootstrap
 from evenscore.inference.compare import Comparison, compare
+from evenscore.inference.fit import model_fit
 from evenscore.inference.invariance import Invariance, invariance
-from evenscore.inference.sensitivity import Sensitivity, model_fit, sensitivity
+from evenscore.inference.sensitivity import Sensitivity, sensitivity
 from evenscore.irt import IRT
 from evenscore.presmoothing.models import Averaged, LogLinear, Search
-from evenscore.report.plots import plot_simulation
+from evenscore.report.simulations import plot_simulation
 from evenscore.scaling.chains import chain
 from evenscore.scaling.cuts import cut_score
 from evenscore.scaling.scales import scale

@@ -4,8 +4,8 @@ import click
 
 from evenscore.cli.parsing import option
 from evenscore.errors import warn
-from evenscore.files.converting import convert_file
 from evenscore.files.saved import load
+from evenscore.files.scoring.convert import convert_file
 from evenscore.files.writing import check_output
 
 
@@ -15,7 +15,7 @@ from evenscore.files.writing import check_output
 @option("--score", "COLUMN", "The column of scores on the new form.", required=True)
 @option("--out", "FILE", "Where to write the file with its new column.", required=True)
 def convert_command(saved: str, file: str, score: str, out: str) -> None:
-    """Add each examinee's equated score to a CSV or TSV file, from a saved equating."""
+    """Add each examinee's equated score to a file, from a saved equating."""
     check_output(out, None, [saved])
     converted, without_score = convert_file(load(saved), file, score=score, out=out)
     if without_score:

@@ -58,7 +58,7 @@ def _with_rows(fit: Equating, folders: Sequence[Path]) -> Equating:
     *files, criterion = (path and found_again(path, fit.provenance, folders) for path in paths)
     if not all(files) or (paths[-1] and not criterion):
         return fit
-    again = equated(values.pop("design"), files, values | {"criterion": criterion})
+    again = equated(values.pop("design"), list(map(str, files)), values | {"criterion": criterion})
     again = again.inverse() if fit.inverted else again
     is_same = again.equated.shape == fit.equated.shape and np.allclose(again.equated, fit.equated)
     return replace(fit, details=again.details) if is_same else fit

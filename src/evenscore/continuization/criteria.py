@@ -44,13 +44,14 @@ class Choice:
     """Bandwidths in steps, and their derivatives, of (batch, scores), when they are asked for.
 
     `derivative` is by the presmoothed probabilities, `observed_derivative` by the observed ones, and
-    `partner_derivative` by the partner's presmoothed ones.
+    `partner_derivative` by the partner's presmoothed ones. `criterion` is what they minimise.
     """
 
     bandwidth: Array
     derivative: Callable[[], Array] | None = None
     observed_derivative: Callable[[], Array] | None = None
     partner_derivative: Callable[[], Array] | None = None
+    criterion: Criterion | None = None
 
     def split(self, count: int) -> list["Choice"]:
         """Equal parts of the batch. Their derivatives are worked out once, together."""
@@ -62,13 +63,16 @@ class Choice:
                 known[whole] = whole()
             return known[whole][rows]
 
-        wholes = self.derivative, self.observed_derivative, self.partner_derivative
-        return [
-            Choice(
-                self.bandwidth[rows], *(whole and partial(part, whole, rows) for whole in wholes)
-            )
-            for rows in chunks(len(self.bandwidth), 1, size)
-        ]
+        def of_part(criterion: Criterion, start: int) -> Criterion:
+            return lambda bandwidths, members: criterion(bandwidths, members + start)
+
+        def take(rows: slice) -> Choice:
+            wholes = self.derivative, self.observed_derivative, self.partner_derivative
+            own, observed, partner = (whole and partial(part, whole, rows) for whole in wholes)
+            criterion = self.criterion and of_part(self.criterion, rows.start)
+            return Choice(self.bandwidth[rows], own, observed, partner, criterion)
+
+        return [take(rows) for rows in chunks(len(self.bandwidth), 1, size)]
 
 
 @lru_cache(maxsize=64)
@@ -105,23 +109,21 @@ def implicit_derivative(values: Array, gradients: Array, bandwidth: Array) -> Ar
 class SquaredError:
     """The squared distance of a density from the score probabilities."""
 
-    task: Task
     density: Density
-    span: tuple[float, float]
 
     def __call__(self, bandwidths: Array, members: Array) -> Array:
         misses = self.density.at(bandwidths, members)
-        misses -= self.task.distribution.probabilities[members, None, :]
+        misses -= self.density.distribution.probabilities[members, None, :]
         return np.asarray(np.einsum("bhj,bhj->bh", misses, misses))
 
-    def minimum(self) -> Choice:
-        bandwidth = global_minimum(self, self.task, self.span)
+    def minimum(self, task: Task, span: tuple[float, float]) -> Choice:
+        bandwidth = global_minimum(self, task, span)
 
         def derivative() -> Array:
             around = bandwidth[:, None] * STENCIL
-            misses = self.density.at(around) - self.task.distribution.probabilities[:, None, :]
+            misses = self.density.at(around) - task.distribution.probabilities[:, None, :]
             by_mass, by_moment = self.density.pull_back(around, misses)
             gradients = 2 * (by_mass + by_moment - misses)
             return implicit_derivative((misses**2).sum(axis=2), gradients, bandwidth)
 
-        return Choice(bandwidth, derivative)
+        return Choice(bandwidth, derivative, criterion=self)

@@ -119,15 +119,26 @@ def cross_validation(task: Task) -> Choice:
     def derivatives() -> Array:
         return np.stack([central.derivatives(bandwidth) for bandwidth, central in found], axis=1)
 
+    def mean_loss(bandwidths: Array, members: Array) -> Array:
+        rows = zip(bandwidths / GRID_STEP, (_splits(task, m) for m in members), strict=True)
+        return np.array(
+            [s.loss_on_grid(row, np.arange(len(s.held_out))).mean(0) for row, s in rows]
+        )
+
     bandwidths = np.array([bandwidth for bandwidth, _ in found])
-    return Choice(bandwidths, lambda: derivatives()[0], lambda: derivatives()[1])
+    return Choice(
+        bandwidths, lambda: derivatives()[0], lambda: derivatives()[1], criterion=mean_loss
+    )
+
+
+def _splits(task: Task, member: int) -> Splits:
+    first, second = task.halves(member)
+    return Splits.of(Distribution(task.distribution.range, first), second, task.smoother)
 
 
 def _validate(task: Task, member: int) -> tuple[float, Splits]:
     """The median bandwidth, and the splits whose own bandwidths lie nearest to it."""
-    scores = task.distribution.range
-    first, second = task.halves(member)
-    splits = Splits.of(Distribution(scores, first), second, task.smoother)
+    scores, splits = task.distribution.range, _splits(task, member)
     unit = GRID_STEP * min(1.0, task.smoother.kernel.variance**0.5)
     top = round(PAPERS_TOP / unit)
     best = grid_optima(splits, top)

@@ -1,6 +1,7 @@
 """The penalty bandwidths of von Davier, Holland and Thayer (2004)."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from evenscore.arrays import Array, Mask
 from evenscore.continuization.criteria import Choice, SquaredError, Task, geometric_grid
 from evenscore.continuization.density import Density
 from evenscore.continuization.minimise import Criterion
+from evenscore.continuization.smooth import Smoother
+from evenscore.scores.distributions import Distribution
 
 _SIDE = 0.25
 _SCAN_RATIO = 1.005
@@ -16,12 +19,13 @@ _SCAN_BLOCK = 64
 
 def penalty(task: Task) -> Choice:
     """Minimise PEN1, the squared distance between the density and the score probabilities."""
-    return _first_penalty(task).minimum()
+    return first_penalty(task.distribution, task.smoother).minimum(
+        task, task.smoother.kernel.penalty_span
+    )
 
 
-def _first_penalty(task: Task) -> SquaredError:
-    density = Density(task.distribution, task.smoother)
-    return SquaredError(task, density, task.smoother.kernel.penalty_span)
+def first_penalty(distribution: Distribution, smoother: Smoother) -> SquaredError:
+    return SquaredError(Density(distribution, smoother))
 
 
 def penalty2(task: Task) -> Choice:
@@ -30,8 +34,7 @@ def penalty2(task: Task) -> Choice:
     PEN1 is below 1, so the answer is the best bandwidth without a dip: PEN1's own minimum, or the
     edge of a stretch that has none.
     """
-    first = _first_penalty(task)
-    unconstrained = first.minimum()
+    first, unconstrained = first_penalty(task.distribution, task.smoother), penalty(task)
     sides = [Density(task.distribution, task.smoother, offset) for offset in (-_SIDE, _SIDE)]
 
     def dips(bandwidths: Array, members: Array) -> Mask:
@@ -46,7 +49,7 @@ def penalty2(task: Task) -> Choice:
     bandwidths = unconstrained.bandwidth.copy()
     dipped = np.flatnonzero(dips(bandwidths[:, None], np.arange(len(bandwidths))).any(axis=(1, 2)))
     if not len(dipped):
-        return unconstrained
+        return replace(unconstrained, criterion=total)
     inside, outside = _scan(task, first, total, unconstrained.bandwidth, dipped)
     for _ in range(30):
         middle = (inside + outside) / 2
@@ -63,7 +66,7 @@ def penalty2(task: Task) -> Choice:
         by_share[dipped] = _edge_derivative(task, sides, here, turning, dipped)
         return by_share
 
-    return Choice(bandwidths, derivative)
+    return Choice(bandwidths, derivative, criterion=total)
 
 
 def _scan(

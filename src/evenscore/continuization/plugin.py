@@ -66,9 +66,7 @@ def _roughness(distribution: Distribution) -> tuple[Array, Array]:
 def leave_one_out(task: Task) -> Choice:
     """Predict each score's probability from those of all the other scores."""
     density = Density(task.distribution, task.smoother, leave_out=True)
-    return SquaredError(
-        task, density, (task.smoother.kernel.penalty_span[1], task.widest)
-    ).minimum()
+    return SquaredError(density).minimum(task, (task.smoother.kernel.penalty_span[1], task.widest))
 
 
 def double_smoothing(task: Task) -> Choice:
@@ -105,4 +103,4 @@ def double_smoothing(task: Task) -> Choice:
         gradients = 2 * (by_moment + by_pilot.sum(axis=0) - at_scores)
         return implicit_derivative(criterion(around, slice(None)), gradients, bandwidth)
 
-    return Choice(bandwidth, derivative)
+    return Choice(bandwidth, derivative, criterion=criterion)

@@ -30,6 +30,15 @@ class Origin:
     estimator: Estimator
     run: Run | BlendedRun
 
+    @property
+    def single_run(self) -> Run:
+        if not isinstance(self.run, Run):
+            raise SettingError(
+                "An average has no settings of its own. Look at each of its parts: "
+                "for the approach 'averaged', 'first' and 'second'."
+            )
+        return self.run
+
 
 @dataclass(frozen=True, eq=False)
 class Details:
@@ -76,6 +85,11 @@ class Equating:
     @property
     def scores(self) -> Array:
         return self.conversion.source.scores
+
+    @property
+    def form_names(self) -> tuple[str, str]:
+        """The form that is converted, and the other."""
+        return ("Y", "X") if self.inverted else ("X", "Y")
 
     @property
     def lower(self) -> Array:
@@ -197,11 +211,26 @@ class Equating:
 
         save(self, path)
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw the function less the identity, with its limits, on matplotlib axes, and return them."""
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write a technical report, as one HTML file."""
+        from evenscore.report.page import write_report
+
+        write_report(self, path)
+
+    def plot(self, ax: Any = None, *, kind: str = "function") -> Any:
+        """Draw on matplotlib axes, and return them.
+
+        `kind` is "function", less the identity and with its limits, or "see", "distributions",
+        "residuals", "bandwidth" or "balance".
+        """
         from evenscore.report.plots import plot_equating
 
-        return plot_equating(self, ax)
+        return plot_equating(self, ax, kind)
+
+    def _repr_html_(self) -> str:
+        from evenscore.report.page import equating_html
+
+        return equating_html(self)
 
     def __str__(self) -> str:
         from evenscore.report.text import describe_equating

@@ -73,7 +73,8 @@ def settings_from(design: Design, record: dict[str, Any]) -> Settings | Blend:
         parts = tuple(settings_from(design, part) for part in record["parts"])
         return Blend(parts, tuple(record["weights"]))
     models = [
-        model if model == "none" else _model_type(model)(**model) for model in record["presmooth"]
+        model if isinstance(model, str) else _model_type(model)(**model)
+        for model in record["presmooth"]
     ]
     return resolve(design, **{**record, "presmooth": models})
 
@@ -83,9 +84,10 @@ def _model_type(record: dict[str, Any]) -> type:
 
 
 def _model_record(model: Model) -> dict[str, Any] | str:
-    if model is None:
-        return "none"
-    return {name: _listed(v) for name, v in asdict(model).items() if v is not None and v != ()}
+    if model is None or model == Averaged():
+        return "auto" if model else "none"
+    given = {name: v for name, v in asdict(model).items() if v is not None and v != ()}
+    return {name: _listed(v) for name, v in given.items() if v or name != "teeth_degree"}
 
 
 def _listed(value: Any) -> Any:

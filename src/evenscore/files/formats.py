@@ -2,12 +2,14 @@
 
 import io
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from evenscore.errors import DataError
+from evenscore.errors import DataError, EvenscoreError
 from evenscore.files.delimited import MISSING_WORDS, header_row
 from evenscore.options import some_of
 from evenscore.scores.columns import column_key
@@ -15,7 +17,7 @@ from evenscore.scores.columns import column_key
 _HEAD_ROWS = 200
 
 
-def _workbook(content: bytes, name: str, wanted: Sequence[str]) -> pd.DataFrame:
+def _workbook(content: bytes, name: str, wanted: Sequence[str], as_stored: bool) -> pd.DataFrame:
     """The one sheet that has the wanted columns. The index holds each row's number in it."""
     with warnings.catch_warnings():
         # The reader warns about how pandas calls it, which is nothing that a user can mend.
@@ -27,7 +29,7 @@ def _workbook(content: bytes, name: str, wanted: Sequence[str]) -> pd.DataFrame:
             engine="calamine",
             dtype=object,
             keep_default_na=False,
-            na_values=MISSING_WORDS,
+            na_values=[""] if as_stored else MISSING_WORDS,
         )
     keys = {column_key(column) for column in wanted}
     headers = {
@@ -48,6 +50,7 @@ def _workbook(content: bytes, name: str, wanted: Sequence[str]) -> pd.DataFrame:
     frame = sheet[row + 1 :].infer_objects()
     frame.columns = pd.Index([str(cell).strip() for cell in sheet.iloc[row].fillna("")])
     frame.index = pd.Index(frame.index + 1, name="row")
+    frame.attrs = {"sheet": titles[0], "header_row": row + 1}
     return frame
 
 
@@ -55,17 +58,19 @@ def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))
 
 
-def _parquet(content: bytes, name: str, wanted: Sequence[str]) -> pd.DataFrame:
-    return _numbered(pd.read_parquet(io.BytesIO(content)))
+def _parquet(content: bytes, name: str, wanted: Sequence[str], as_stored: bool) -> pd.DataFrame:
+    # Without nullable types, a missing cell would turn a column of long numbers into floats.
+    return _numbered(pd.read_parquet(io.BytesIO(content), dtype_backend="numpy_nullable"))
 
 
-def _statistical(kind: str) -> Callable[[bytes, str, Sequence[str]], pd.DataFrame]:
-    def read(content: bytes, name: str, wanted: Sequence[str]) -> pd.DataFrame:
+def _statistical(kind: str) -> Callable[[bytes, str, Sequence[str], bool], pd.DataFrame]:
+    def read(content: bytes, name: str, wanted: Sequence[str], as_stored: bool) -> pd.DataFrame:
         """Declared missing values become empty cells, and value labels are not applied."""
         import pyreadstat
 
         reader: Any = getattr(pyreadstat, f"read_{kind}")
-        return _numbered(reader(io.BytesIO(content))[0])
+        codes = {"user_missing": True} if as_stored and kind != "xport" else {}
+        return _numbered(reader(io.BytesIO(content), **codes)[0])
 
     return read
 
@@ -80,12 +85,13 @@ READERS = {
 }
 
 
-def read_format(suffix: str, content: bytes, name: str, wanted: Sequence[str]) -> pd.DataFrame:
+@contextmanager
+def damage_reported(path: Path) -> Iterator[None]:
     try:
-        return READERS[suffix](content, name, wanted)
-    except (DataError, ImportError):
+        yield
+    except (EvenscoreError, ImportError, MemoryError):
         raise
     except Exception as error:  # The libraries' errors share no narrower base.
         raise DataError(
-            f"{name} cannot be read as a {suffix} file ({error}). Check its extension, or save it again."
+            f"{path} cannot be read as a {path.suffix} file ({error}). Check its extension, or save it again."
         ) from None

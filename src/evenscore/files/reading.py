@@ -8,7 +8,7 @@ import pandas as pd
 
 from evenscore.errors import DataError
 from evenscore.files.delimited import read_delimited
-from evenscore.files.formats import READERS, read_format
+from evenscore.files.formats import READERS, damage_reported
 from evenscore.options import choice
 
 
@@ -31,13 +31,20 @@ def read_table(
     if decimal is not None:
         choice(decimal, (".", ","), "decimal")
     if (suffix := Path(path).suffix.lower()) in READERS:
-        frame = read_format(suffix, read_bytes(path), str(path), columns)
+        with damage_reported(Path(path)):
+            frame = READERS[suffix](read_bytes(path), str(path), columns, False)
     else:
         frame = read_delimited(read_bytes(path), str(path), columns, decimal)
     if len(frame.columns) and frame.iloc[:, 0].hasnans:
         frame = frame.dropna(how="all") if len(frame.columns) > 1 else _trimmed(frame)
     frame.attrs["file"] = str(path)
     return frame
+
+
+def read_as_stored(path: Path, columns: Sequence[str]) -> pd.DataFrame:
+    """A file that is not text, with its codes for missing values left as they are."""
+    with damage_reported(path):
+        return READERS[path.suffix.lower()](read_bytes(path), str(path), columns, True)
 
 
 def _trimmed(frame: pd.DataFrame) -> pd.DataFrame:

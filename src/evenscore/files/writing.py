@@ -17,6 +17,7 @@ from evenscore.files.saved import json_bytes, to_json
 TABLE_FORMATS = (".csv", ".tsv", ".xlsx")
 FORMATS = (*TABLE_FORMATS, ".json")
 REPORT_FORMATS = (".html", ".htm")
+_SHEET_ROWS = 2**20
 
 
 class Tabular(Protocol):
@@ -62,14 +63,16 @@ def _as_text(cell: Any) -> Any:
 
 def table_bytes(table: pd.DataFrame, path: str | PathLike[str]) -> bytes:
     if Path(path).suffix.lower() == ".xlsx":
+        if len(table) >= _SHEET_ROWS:
+            raise SettingError(f"A sheet cannot hold {len(table):,} rows. Write {path} as CSV.")
         book = io.BytesIO()
         as_text = {"options": {"strings_to_formulas": False, "strings_to_urls": False}}
         with pd.ExcelWriter(book, engine="xlsxwriter", engine_kwargs=as_text) as writer:
             table.to_excel(writer, index=False, freeze_panes=(1, 0))
         return book.getvalue()
     table = table.rename(columns=_as_text)
-    for name in table.columns[table.dtypes.map(lambda dtype: dtype.kind == "O")]:
-        table[name] = table[name].map(_as_text)
+    for place in (i for i, dtype in enumerate(table.dtypes) if dtype.kind == "O"):
+        table.isetitem(place, table.iloc[:, place].astype(object).map(_as_text).to_numpy())
     delimiter = "\t" if Path(path).suffix.lower() == ".tsv" else ","
     return table.to_csv(index=False, sep=delimiter, lineterminator="\n").encode()
 

@@ -96,6 +96,17 @@ class Comparison:
             "table": self.table.to_dict("records"),
         }
 
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the difference with its limits and its band, on matplotlib axes, and return them."""
+        from evenscore.report.plots import plot_comparison
+
+        return plot_comparison(self, ax)
+
+    def _repr_html_(self) -> str:
+        from evenscore.report.page import comparison_html
+
+        return comparison_html(self)
+
     def __repr__(self) -> str:
         from evenscore.report.comparisons import describe_comparison
 

@@ -1,4 +1,4 @@
-"""How far an equating moves under other reasonable settings, and how well its models fit."""
+"""How far an equating moves under other reasonable settings."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
@@ -9,17 +9,13 @@ import pandas as pd
 
 from evenscore.arrays import Array, Mask
 from evenscore.designs.regression import REGRESSIONS
-from evenscore.equating.averaged_targets import AveragedTargets
-from evenscore.equating.pipeline import Run
 from evenscore.equating.preparation import prepare
 from evenscore.equating.result import Equating
 from evenscore.equating.settings import Model, Settings, keywords
 from evenscore.errors import EvenscoreError, SettingError
 from evenscore.irt.settings import BINARY, IRT
 from evenscore.options import choice
-from evenscore.presmoothing.diagnostics import ModelFit
 from evenscore.presmoothing.models import Irregularities, Search
-from evenscore.presmoothing.smoothers import Unsmoothed
 
 Changes = Mapping[str, Mapping[str, Any]]
 
@@ -50,6 +46,12 @@ class Sensitivity:
         marks = {"spread": self.spread, "matters": self.spread > self.matters}
         return pd.DataFrame({**columns, **marks, "no_data": self.no_data})
 
+    def plot(self, ax: Any = None) -> Any:
+        """Draw each alternative less the equating, on matplotlib axes, and return them."""
+        from evenscore.report.plots import plot_sensitivity
+
+        return plot_sensitivity(self, ax)
+
     def __repr__(self) -> str:
         from evenscore.report.evidence import describe_sensitivity
 
@@ -58,7 +60,7 @@ class Sensitivity:
 
 def sensitivity(fit: Equating, over: str = "presmooth") -> Sensitivity:
     """Equate again with each alternative for one setting: "presmooth", "bandwidth", "method" or "strata"."""
-    estimator, run = fit.origin.estimator, _single_run(fit)
+    estimator, run = fit.origin.estimator, fit.origin.single_run
     design, settings = estimator.design, run.stages.settings
     assert isinstance(estimator.settings, Settings)
     given = keywords(estimator.settings)
@@ -124,36 +126,3 @@ _ALTERNATIVES: dict[str, Callable[[Settings], Changes]] = {
     "method": _methods,
     "strata": _strata,
 }
-
-
-def model_fit(fit: Equating) -> list[ModelFit]:
-    """Observed beside fitted counts and moments, for each table or distribution that was smoothed.
-
-    X's comes first, then Y's, then any anchors'.
-    """
-    run = _single_run(fit)
-    tabulation = run.stages.tabulation
-    parts = zip(tabulation.samples, tabulation.tables, run.stages.smoothed, strict=True)
-    fits = [
-        ModelFit(sample, table[0] * sample.size, smoothed.probabilities[0] * sample.size)
-        for sample, table, smoothed in parts
-        if not isinstance(smoothed, Unsmoothed)
-    ]
-    averages = run.targets.averages if isinstance(run.targets, AveragedTargets) else {}
-    for average, place in averages.values():
-        family = average.families[place]
-        counts = (
-            shares[0, :, None] * family.size[0]
-            for shares in (family.observed, average.probabilities(place))
-        )
-        fits.append(ModelFit(family.sample, *counts))
-    return fits
-
-
-def _single_run(fit: Equating) -> Run:
-    if not isinstance(fit.origin.run, Run):
-        raise SettingError(
-            "An average has no settings of its own. Look at each of its parts: "
-            "for the approach 'averaged', 'first' and 'second'."
-        )
-    return fit.origin.run

@@ -67,6 +67,10 @@ class Implied:
         pairs = zip(self.items, self.layout.common, strict=True)
         return [ScoreDistribution(items.take(common)) for items, common in pairs]
 
+    def own_scores(self, form: int) -> Array:
+        """The distribution of a form's summed score in the group that took it."""
+        return ScoreDistribution(self.items[form].take(self.layout.scored[form])).values
+
     def table(self, form: int) -> Array:
         """A chain needs only a table's margins, so their product serves."""
         anchor = self._anchors[form].values if self.plan.approach == "chained" else np.ones(1)

@@ -117,7 +117,7 @@ class ModelFit:
     def moments(self) -> pd.DataFrame:
         """The observed and fitted mean, standard deviation, skewness and kurtosis of each score."""
         rows = [
-            {"variable": name, "source": source, **_shape(scores, counts)}
+            {"variable": name, "source": source, **shape_of(scores, counts)}
             for name, scores, *both in self._margins()
             for source, counts in zip(("observed", "fitted"), both, strict=True)
         ]
@@ -133,7 +133,7 @@ class ModelFit:
                 "given": variables[1 - axis].range.scores[other],
                 "examinees": self.observed.take(other, 1 - axis).sum(),
                 "source": source,
-                **_shape(variables[axis].range.scores, table.take(other, 1 - axis)),
+                **shape_of(variables[axis].range.scores, table.take(other, 1 - axis)),
             }
             for axis in range(2 * self.sample.is_bivariate)
             for other in np.flatnonzero(self.observed.sum(axis=axis))
@@ -146,7 +146,7 @@ def _counts(observed: Array, fitted: Array) -> dict[str, Array]:
     return {"observed": observed, "fitted": fitted, "residual": freeman_tukey(observed, fitted)}
 
 
-def _shape(scores: Array, counts: Array) -> dict[str, float]:
+def shape_of(scores: Array, counts: Array) -> dict[str, float]:
     mean = np.average(scores, weights=counts)
     second, third, fourth = (np.average((scores - mean) ** p, weights=counts) for p in (2, 3, 4))
     spread = np.sqrt(second) if np.count_nonzero(counts) > 1 else np.nan

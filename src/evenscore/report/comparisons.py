@@ -17,7 +17,16 @@ def _resamples(result: Comparison | Invariance) -> str:
     )
 
 
+COMPARISON_TITLE = "The first equating less the second"
+
+
 def describe_comparison(result: Comparison) -> str:
+    return (
+        f"{COMPARISON_TITLE}\n\n{fields(comparison_facts(result))}\n\n{frame_table(result.table)}"
+    )
+
+
+def comparison_facts(result: Comparison) -> list[tuple[str, str]]:
     scores, supremum = result.scores, result.supremum
     verdict = (
         "differ by more than chance"
@@ -27,7 +36,7 @@ def describe_comparison(result: Comparison) -> str:
     tested = score_runs(scores[result.tested], scores)
     large = scores[(np.abs(result.difference) > result.matters) & result.tested]
     where = f"at scores {score_runs(large, scores)}" if len(large) else "at no tested score"
-    lines = [
+    return [
         (
             "Examinees",
             f"shared: {'; '.join(result.shared_samples)}"
@@ -49,7 +58,6 @@ def describe_comparison(result: Comparison) -> str:
         ),
         ("Bootstrap", _resamples(result)),
     ]
-    return f"The first equating less the second\n\n{fields(lines)}\n\n{frame_table(result.table)}"
 
 
 def describe_invariance(result: Invariance) -> str:

@@ -4,7 +4,8 @@ import pandas as pd
 
 from evenscore.equating.result import Equating
 from evenscore.errors import SettingError
-from evenscore.inference.sensitivity import Sensitivity, model_fit
+from evenscore.inference.fit import model_fit
+from evenscore.inference.sensitivity import Sensitivity
 from evenscore.report.layout import fields, frame_table, printable, score_runs
 
 
@@ -26,7 +27,7 @@ def describe_model_fit(fit: Equating) -> str:
         )
         parts += [frame_table(model.moments), frame_table(model.margins)]
     if not parts:
-        raise SettingError("No log-linear model was fitted, so there is no fit to show.")
+        raise SettingError("No model was fitted, so there is no fit to show.")
     return "\n\n".join(parts)
 
 

@@ -29,14 +29,12 @@ def cell(value: Any, digits: int = 3) -> str:
     return printable(value)
 
 
+def column_cells(name: str, values: Iterable[Any]) -> list[str]:
+    return [f"{v:.10g}" if name in ("score", "reported") else cell(v) for v in values]
+
+
 def text_table(columns: Mapping[str, Iterable[Any]]) -> str:
-    cells = [
-        [
-            printable(name),
-            *(f"{v:.10g}" if name in ("score", "reported") else cell(v) for v in values),
-        ]
-        for name, values in columns.items()
-    ]
+    cells = [[printable(name), *column_cells(name, values)] for name, values in columns.items()]
     widths = [max(map(len, column)) for column in cells]
     rows = zip(*cells, strict=True)
     return "\n".join("  ".join(map(str.rjust, row, widths)).rstrip() for row in rows)

@@ -6,7 +6,7 @@ import math
 import pandas as pd
 
 from evenscore.report.layout import cell
-from evenscore.report.plots import plot_lines
+from evenscore.report.simulations import plot_lines
 from evenscore.simulation.studies.study import Study
 
 

@@ -27,7 +27,7 @@ def describe_equating(fit: Equating) -> str:
 
 
 def title(fit: Equating) -> str:
-    start, end = "YX" if fit.inverted else "XY"
+    start, end = fit.form_names
     ends = f"{start} ({fit.conversion.source}) to {end} ({fit.conversion.target})"
     if fit.links:
         return f"A chain of {len(fit.links)} equatings from {ends}"
@@ -65,7 +65,7 @@ def facts(fit: Equating) -> list[tuple[str, str]]:
         ("PRE, 1 to 10", " ".join(pre) if set(pre) != {"-"} else ""),
         *_diagnostics(fit.diagnostics),
         ("Bootstrap", _bootstrap(fit.bootstrap)),
-        *_reporting(fit.reporting),
+        *reporting_facts(fit.reporting),
         *(("Note", note) for note in fit.notes),
     ]
 
@@ -151,7 +151,7 @@ def _adjustment(record: dict[str, Any], balance: dict[str, Any]) -> list[tuple[s
     return lines
 
 
-def _reporting(record: dict[str, Any]) -> list[tuple[str, str]]:
+def reporting_facts(record: dict[str, Any]) -> list[tuple[str, str]]:
     lines = []
     if scale := record.get("scale"):
         rule = "reported from {floor:g} to {ceiling:g} in steps of {rounding:g}; halves go up"

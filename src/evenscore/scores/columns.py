@@ -2,6 +2,7 @@
 
 import unicodedata
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, NoReturn
 
 import numpy as np
@@ -59,7 +60,7 @@ class Source:
         return list(np.asarray(self.frame.columns).tolist())
 
     def column(self, name: object) -> "pd.Series[Any]":
-        if not isinstance(name, str | int):
+        if not isinstance(name, str | Real):
             raise SettingError(f"A column of {self.name} must be given by name, not as {name!r}.")
         columns = self._columns
         found = matching_columns(columns, name)

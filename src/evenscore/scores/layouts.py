@@ -59,8 +59,12 @@ def from_wide(table: Any, rows: str = "score", columns: str = "anchor") -> pd.Da
     named = [
         i for i in range(1, frame.shape[1]) if frame.iloc[:, i].notna().any() or frame.columns[i]
     ]
-    names = [frame.columns[i] for i in named]
-    counts = np.nan_to_num(np.array([source.numbers(name) for name in names], float).T)
+    names = frame.columns[named].tolist()
+    counts = np.nan_to_num(
+        np.array(
+            [source.numbers_in(frame.iloc[:, i], frame.columns[i], False) for i in named], float
+        ).T
+    )
     scores = frame.iloc[:, 0]
     if column_key(names[-1]) in _MARGINS:
         names, counts = names[:-1], _without_margin(counts.T, "column", source).T

@@ -17,7 +17,7 @@ from evenscore.designs.registry import DESIGNS
 from evenscore.designs.sg import SG
 from evenscore.equating.equate import equate
 from evenscore.errors import SettingError
-from evenscore.inference.sensitivity import model_fit
+from evenscore.inference.fit import model_fit
 from evenscore.irt.choice import simulate_scores
 from evenscore.irt.items import Items
 from evenscore.irt.scoring import conditional_distributions

@@ -1,0 +1,1 @@
+"""Adding each examinee's converted score to a file, and changing nothing else in it."""

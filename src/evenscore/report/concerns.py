@@ -1,0 +1,160 @@
+"""What a reader of an equating should worry about, in plain words."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc
+
+from evenscore.arrays import Array
+from evenscore.equating.result import Equating
+from evenscore.inference.sensitivity import Sensitivity
+from evenscore.presmoothing.diagnostics import freeman_tukey
+from evenscore.report.layout import score_runs
+
+# docs/report.md gives these limits to users.
+FEW_EXAMINEES, LARGE_ERROR_SD = 200, 0.1
+MANY_LEFT_OUT = 0.02
+WEAK_CORRELATION, SHORT_ANCHOR = 0.8, 0.2
+FAR_APART_SD = 0.25
+MISFIT_LEVEL, MISFIT_RANKS, SPIKE = 0.01, 0.01, 4
+MANY_AFFECTED = 0.05
+
+
+@dataclass(frozen=True)
+class Check:
+    topic: str
+    finding: str
+    # What to do about it. A check without advice found nothing wrong.
+    advice: str = ""
+
+
+def _check(topic: str, finding: str, is_worry: bool | np.bool_, advice: str) -> Check:
+    return Check(topic, finding, advice if is_worry else "")
+
+
+def table_checks(fit: Equating) -> Iterator[Check]:
+    """Of the result as a whole."""
+    if counts := fit.counts:
+        yield _precision(fit, *counts)
+    marked = fit.details.no_data()
+    yield _check(
+        "Rows without data",
+        f"Scores {score_runs(fit.scores[marked], fit.scores)} have no examinee near, on one form or both."
+        if marked.any()
+        else "Examinees scored near every row of the table.",
+        marked.any(),
+        "Those rows and their standard errors are extrapolated. Review them before anyone is given one.",
+    )
+    if cut := fit.reporting.get("cut"):
+        highest = "no score at all" if cut["highest"] is None else f"{cut['highest']:g}"
+        is_firm = cut["lowest"] == cut["highest"]
+        finding = (
+            f"The cut is {cut['new_raw']:g} at both 95% limits."
+            if is_firm
+            else f"Within the 95% limits, the cut could be {cut['lowest']:g} or {highest}."
+        )
+        advice = "Another sample could have given another cut, so record why this one was taken."
+        yield _check("The cut score", finding, not is_firm, advice)
+
+
+def _precision(fit: Equating, new: Array, old: Array) -> Check:
+    spread = np.cov(fit.conversion.target.scores, aweights=old, ddof=0) ** 0.5
+    see = np.average(fit.see**2, weights=new) ** 0.5
+    smallest = min(s.get("effective_size", s["size"]) for s in fit.summary.samples)
+    is_weighted = any("effective_size" in sample for sample in fit.summary.samples)
+    return _check(
+        "Sample size",
+        f"The smallest sample {'is worth' if is_weighted else 'has'} {smallest:,} examinees. A typical "
+        f"examinee's equated score has a standard error of {see:.2f} points, or {see / spread:.2f} SD.",
+        smallest < FEW_EXAMINEES or see > LARGE_ERROR_SD * spread,
+        "That is a small sample for equating. Test more examinees, or consider a linear, mean or "
+        "circle-arc equating, which need fewer.",
+    )
+
+
+def data_checks(fit: Equating) -> Iterator[Check]:
+    """Of one equating's samples and design."""
+    for sample in fit.summary.samples:
+        if (share := sample["left_out"] / (sample["size"] + sample["left_out"])) > MANY_LEFT_OUT:
+            finding = f"{share:.1%} of {sample['name']} had a missing score, and were left out."
+            yield Check("Exclusions", finding, "If they differ from the rest, the table is biased.")
+    if anchor := fit.diagnostics.get("anchor"):
+        yield _anchor(fit, *anchor["correlation"].values())
+        apart = anchor["group_difference"]
+        yield _check(
+            "The groups",
+            f"On the anchor, X's group is {abs(apart):.2f} SD {'above' if apart > 0 else 'below'} Y's.",
+            abs(apart) > FAR_APART_SD,
+            "With groups this far apart, every method is biased to some degree that the standard "
+            "errors do not show, and post-stratification most.",
+        )
+    if rows := fit.diagnostics.get("balance", {}).get("covariates"):
+        before, after = (max(row[when] for row in rows) for when in ("before", "after"))
+        yield _check(
+            "The groups",
+            f"On the covariates, they differ by up to {before:.2f} SD, and {after:.2f} after adjusting.",
+            before > FAR_APART_SD,
+            "Any difference in ability that the covariates do not explain goes into the table as "
+            "bias, and cannot be seen in these data.",
+        )
+    if effect := fit.diagnostics.get("order_effect"):
+        yield _check(
+            "Order of the forms",
+            f"The differential order effect is {effect['estimate']:.2f} points (p = {effect['p']:.3f}).",
+            effect["p"] < 0.05,
+            "Taking a form second helped one form more than the other. Only the forms taken first "
+            "are free of that.",
+        )
+
+
+def _anchor(fit: Equating, x: float, y: float) -> Check:
+    design = fit.details.design()
+    longest = max(design.range_of(form).span for form in (0, 1))
+    share = design.samples[0].variables[1].range.span / longest
+    return _check(
+        "The anchor",
+        f"It correlates {x:.2f} with X and {y:.2f} with Y, and has {share:.0%} of a form's points.",
+        min(x, y) < WEAK_CORRELATION or share < SHORT_ANCHOR,
+        "A weak or short anchor removes only part of the groups' difference in ability. The rest "
+        "goes into the table.",
+    )
+
+
+def fit_check(fit: Equating, fits: dict[str, tuple[Array, Array]]) -> Check:
+    """In a large sample any misfit is significant, so it must also move the percentile ranks."""
+    faults, widest = [], 0.0
+    for name, (observed, fitted) in fits.items():
+        scores = fit.details.design().range_of("xy".index(name)).scores
+        residuals, filled = freeman_tukey(observed, fitted), fitted >= 1
+        p = chdtrc(max(filled.sum() - 3, 1), np.square(residuals[filled]).sum())
+        widest = max(widest, gap := np.abs((observed - fitted).cumsum()).max() / observed.sum())
+        if (p < MISFIT_LEVEL or np.abs(residuals).max() > SPIKE) and gap > MISFIT_RANKS:
+            worst = scores[np.abs(residuals) >= min(3, np.abs(residuals).max())]
+            faults.append(f"{name.upper()}, most at {score_runs(worst, scores)}")
+    finding = f"The model misses the scores on {'; and on '.join(faults)}. " * bool(faults)
+    return _check(
+        "Fit of the presmoothing",
+        f"{finding}Fitted and observed percentile ranks differ by up to {100 * widest:.1f}.",
+        bool(faults),
+        "Try another item response model, or equate the summed scores."
+        if "irt" in fit.diagnostics
+        else "Use a higher degree or the default presmoothing, or keep real spikes as lumps or teeth.",
+    )
+
+
+def method_check(fit: Equating, others: Sensitivity) -> Check:
+    counts = fit.counts[0] if fit.counts else np.ones(len(fit.scores))
+    moved = {
+        name: (np.abs(values - fit.equated) > others.matters) & ~others.no_data
+        for name, values in others.alternatives.items()
+    }
+    shares = {name: counts[rows].sum() / counts.sum() for name, rows in moved.items()}
+    listed = ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
+    return _check(
+        "Sensitivity to the method",
+        f"Examinees whose equated score another method moves by over half a step: {listed}.",
+        max(shares.values()) > MANY_AFFECTED,
+        "The choice of method matters here. A linear one differs wherever the forms differ in "
+        "shape; the approaches to an anchor differ where the groups do.",
+    )

@@ -1,0 +1,231 @@
+"""The technical report, and results in a notebook, as HTML."""
+
+import base64
+import hashlib
+import io
+import shlex
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache, partial
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from evenscore.equating.result import Equating
+from evenscore.errors import EvenscoreError, RowsNeeded, SettingError
+from evenscore.files.writing import REPORT_FORMATS, check_output, write_files
+from evenscore.inference.compare import Comparison
+from evenscore.inference.fit import form_fits
+from evenscore.inference.sensitivity import sensitivity
+from evenscore.presmoothing.diagnostics import shape_of
+from evenscore.report.comparisons import COMPARISON_TITLE, comparison_facts
+from evenscore.report.concerns import Check, data_checks, fit_check, method_check, table_checks
+from evenscore.report.layout import column_cells, printable
+from evenscore.report.methods import methods_paragraph
+from evenscore.report.plots import plot_equating, plot_sensitivity
+from evenscore.report.text import facts, reporting_facts, title
+from evenscore.scores.samples import Sample
+from evenscore.version import __version__
+
+_CAPTIONS = {
+    "function": "The equating function less the identity",
+    "see": "The standard error of equating",
+    "distributions": "The score distributions",
+    "residuals": "Residuals of the presmoothing",
+    "bandwidth": "The bandwidths",
+    "balance": "Balance of the covariates",
+}
+_HEADINGS = {
+    "score": "Raw score",
+    "equated": "Equated",
+    "see": "SEE",
+    "lower": "Lower",
+    "upper": "Upper",
+    "see_bootstrap": "SEE, bootstrap",
+    "scale": "Scale",
+    "scale_see": "Scale SEE",
+    "reported": "Reported",
+    "name": "Sample",
+    "size": "Examinees",
+    "effective_size": "Effective size",
+    "clusters": "Clusters",
+    "left_out": "Left out",
+    "links": "In links",
+    "mean": "Mean",
+    "sd": "SD",
+    "skewness": "Skewness",
+    "kurtosis": "Kurtosis",
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    caption: str
+    svg: str
+
+
+@dataclass
+class Evidence:
+    """The diagnostics of an equating, or of one link of a chain."""
+
+    label: str
+    facts: list[tuple[str, str]]
+    checks: list[Check] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("evenscore.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"rows": _rows, "printable": printable}
+    return templates
+
+
+def _rows(frame: pd.DataFrame) -> Iterator[tuple[str, ...]]:
+    return zip(*(column_cells(str(name), v.tolist()) for name, v in frame.items()), strict=True)
+
+
+def _in_notebook(heading: str, lines: list[tuple[str, str]], table: pd.DataFrame) -> str:
+    return (
+        _templates().get_template("notebook.html").render(title=heading, facts=lines, table=table)
+    )
+
+
+def equating_html(fit: Equating) -> str:
+    return _in_notebook(title(fit), facts(fit), fit.table)
+
+
+def comparison_html(result: Comparison) -> str:
+    return _in_notebook(COMPARISON_TITLE, comparison_facts(result), result.table)
+
+
+def write_report(fit: Equating, path: str | PathLike[str]) -> None:
+    check_output(path, REPORT_FORMATS)
+    write_files({str(path): report_html(fit).encode()})
+
+
+def report_html(fit: Equating) -> str:
+    links = fit.links or (fit,)
+    evidence = [_evidence(link, f"Link {i}" * bool(fit.links)) for i, link in enumerate(links, 1)]
+    checks = [("", check) for check in table_checks(fit)]
+    checks += [(part.label, check) for part in evidence for check in part.checks]
+    command = fit.provenance.get("command")
+    return (
+        _templates()
+        .get_template("report.html")
+        .render(
+            fit=fit,
+            title=title(fit),
+            outcome=reporting_facts(fit.reporting),
+            table=fit.table,
+            headings=_HEADINGS,
+            pictures=_pictures(fit, "function", "see"),
+            checks=checks,
+            notes=[note for note in fit.notes if "Left out" not in note or "missing" not in note],
+            samples=_samples(fit),
+            moments=_moments(links),
+            evidence=evidence,
+            methods=methods_paragraph(fit),
+            version=__version__,
+            seeds=sorted({link.settings.get("seed") for link in links} - {None}),
+            settings={name: _setting(value) for name, value in fit.settings.items()},
+            digests=_table_digests(links),
+            command=command and shlex.join([*command, "--report", "report.html"]),
+            link_commands=[shlex.join(x.provenance["command"]) for x in fit.links if x.provenance],
+        )
+    )
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, list):
+        texts = [_setting(part) for part in value]
+        return "; ".join(texts if len(set(texts)) > 1 else texts[:1])
+    if isinstance(value, dict):
+        return f"({', '.join(f'{name} {_setting(part)}' for name, part in value.items())})"
+    return str(value)
+
+
+def _samples(fit: Equating) -> pd.DataFrame:
+    frame = pd.DataFrame(fit.summary.samples, dtype=object)
+    return frame.rename(columns=_HEADINGS)
+
+
+def _moments(links: tuple[Equating, ...]) -> pd.DataFrame:
+    rows = [
+        {"Scores": f"{v.column} in {s.name}", "Range": str(v.range)}
+        | shape_of(v.range.scores, s.margin(axis))
+        for s in _score_tables(links)
+        for axis, v in enumerate(s.variables)
+    ]
+    return pd.DataFrame(rows).drop_duplicates().rename(columns=_HEADINGS)
+
+
+def _score_tables(links: tuple[Equating, ...]) -> list[Sample]:
+    return [s for link in links if link.summary.samples for s in link.details.design().samples]
+
+
+def _evidence(fit: Equating, label: str) -> Evidence:
+    told_elsewhere = {"Examinees", "Note", *dict(reporting_facts(fit.reporting))}
+    lines = [("Equating", title(fit))] * bool(label)
+    found = Evidence(label, lines + [line for line in facts(fit) if line[0] not in told_elsewhere])
+    found.checks += data_checks(fit)
+    found.pictures += _pictures(fit, "distributions", "residuals", "balance")
+    try:
+        if any(chosen.criterion for chosen in fit.origin.single_run.choices.values()):
+            found.pictures += _pictures(fit, "bandwidth")
+        if fits := form_fits(fit):
+            found.checks.append(fit_check(fit, fits))
+        others = sensitivity(fit, "method")
+        found.checks.append(method_check(fit, others))
+        found.pictures.append(_picture("Other methods", partial(plot_sensitivity, others)))
+    except EvenscoreError as error:
+        found.facts.append(("Not checked", f"The fit, and the sensitivity to the method. {error}"))
+    if rows := fit.diagnostics.get("balance", {}).get("covariates"):
+        found.tables["Covariates: differences in SD, and correlations with the score"] = (
+            pd.DataFrame(rows)
+        )
+    if link := fit.diagnostics.get("irt", {}).get("link"):
+        found.tables["Drift of the common items"] = pd.DataFrame(link["items"])
+    return found
+
+
+def _pictures(fit: Equating, *kinds: str) -> list[Picture]:
+    """Those that this equating has."""
+    pictures = []
+    for kind in kinds:
+        with suppress(SettingError, RowsNeeded):
+            pictures.append(_picture(_CAPTIONS[kind], partial(plot_equating, fit, kind=kind)))
+    return pictures
+
+
+def _picture(caption: str, draw: Callable[[Any], Any]) -> Picture:
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    figure, image = Figure((4.8, 3.6), layout="constrained"), io.BytesIO()
+    # A fixed salt and no date make the same report the same bytes. The browser sets the text.
+    with (
+        rc_context({"svg.hashsalt": "evenscore", "svg.fonttype": "none"}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        draw(figure.add_subplot())
+        figure.savefig(image, format="svg", metadata={"Date": None})
+    return Picture(caption, base64.b64encode(image.getvalue()).decode())
+
+
+def _table_digests(links: tuple[Equating, ...]) -> list[tuple[str, str]]:
+    """The same for any file format and any order of the rows."""
+    tables = [(s.name, s.counts.round(6).astype("<f8").tobytes()) for s in _score_tables(links)]
+    return list(dict.fromkeys((name, hashlib.sha256(table).hexdigest()) for name, table in tables))
