@@ -15,6 +15,7 @@ from evenscore.cli.reporting import REPORTING_OPTIONS, with_reporting
 from evenscore.cli.settings import SETTING_OPTIONS, read_settings
 from evenscore.equating.equate import equate
 from evenscore.equating.result import Equating
+from evenscore.files.writing import is_saved_form
 from evenscore.inference.bootstrap import bootstrap
 from evenscore.inference.sensitivity import sensitivity
 from evenscore.options import MAX_REPLICATES, refuse, whole_number
@@ -76,7 +77,9 @@ def equate_command(
     if output["as_json"]:
         refuse("with --json, which prints only the saved equating", **{"--show": show})
     fit = with_reporting(equated(design, files, values), values)
-    fit = replace(fit, provenance=provenance(inputs))
+    # Hashing a large file takes a while, and only these outputs hold the hashes.
+    if output["as_json"] or output["report"] or any(map(is_saved_form, output["paths"])):
+        fit = replace(fit, provenance=provenance(inputs))
     if replicates is not None:
         fit = fit.with_bootstrap(bootstrap(fit, replicates).record())
     emit(fit, views=[VIEWS[name](fit) for name in show or ()], **output)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,10 @@ def _digest(path: Path) -> str | None:
 
 def provenance(paths: Iterable[str]) -> dict[str, Any]:
     """Of the command that is running. A pipe cannot be read twice, so it has no hash."""
-    inputs = [{"path": p, "sha256": d} for p in dict.fromkeys(paths) if (d := _digest(Path(p)))]
+    paths = list(dict.fromkeys(paths))
+    with ThreadPoolExecutor(2) as pool:
+        digests = pool.map(_digest, map(Path, paths))
+    inputs = [{"path": p, "sha256": d} for p, d in zip(paths, digests, strict=True) if d]
     return {"command": click.get_current_context().meta["words"], "inputs": inputs}
 
 

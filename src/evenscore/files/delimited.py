@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import charset_normalizer
@@ -85,16 +86,17 @@ def header_row(rows: Sequence[Sequence[Any]], keys: set[str]) -> tuple[int, tupl
 
 
 def read_delimited(
-    content: bytes, name: str, wanted: Sequence[str], decimal: str | None
+    content: bytes, path: Path | None, name: str, wanted: Sequence[str], decimal: str | None
 ) -> pd.DataFrame:
-    """The index holds each row's line in the file."""
+    """The index holds each row's line in the file. With a `path`, its first bytes are enough."""
     layout = find_layout(content[:HEAD_BYTES], name, wanted)
     with warnings.catch_warnings():
         warnings.simplefilter("error", pd.errors.ParserWarning)
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         try:
             frame = pd.read_csv(
-                io.BytesIO(content),
+                path or io.BytesIO(content),
+                compression=None,
                 sep=layout.delimiter,
                 encoding=layout.encoding,
                 encoding_errors="backslashreplace",

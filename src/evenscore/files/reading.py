@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from evenscore.errors import DataError
-from evenscore.files.delimited import read_delimited
+from evenscore.files.delimited import HEAD_BYTES, read_delimited
 from evenscore.files.formats import READERS, damage_reported
 from evenscore.options import choice
 
@@ -34,7 +34,10 @@ def read_table(
         with damage_reported(Path(path)):
             frame = READERS[suffix](read_bytes(path), str(path), columns, False)
     else:
-        frame = read_delimited(read_bytes(path), str(path), columns, decimal)
+        # pandas reads a path on several cores, but a pipe can be opened only once.
+        file = Path(path).absolute() if Path(path).is_file() else None
+        content = read_bytes(path, HEAD_BYTES if file else -1)
+        frame = read_delimited(content, file, str(path), columns, decimal)
     if len(frame.columns) and frame.iloc[:, 0].hasnans:
         frame = frame.dropna(how="all") if len(frame.columns) > 1 else _trimmed(frame)
     frame.attrs["file"] = str(path)

@@ -77,9 +77,13 @@ def table_bytes(table: pd.DataFrame, path: str | PathLike[str]) -> bytes:
     return table.to_csv(index=False, sep=delimiter, lineterminator="\n").encode()
 
 
+def is_saved_form(path: str | PathLike[str]) -> bool:
+    return Path(path).suffix.lower() == ".json"
+
+
 def result_bytes(result: Result, path: str | PathLike[str]) -> bytes:
     """The whole result for a .json path, and else its table."""
-    if Path(path).suffix.lower() != ".json":
+    if not is_saved_form(path):
         return table_bytes(result.table, path)
     if isinstance(result, Equating):
         return to_json(result)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from evenscore.equating.result import Equating
+from evenscore.scores.ranges import ScoreRange
 from evenscore.version import __version__
 
 _KERNEL_BOOK = "von Davier, Holland and Thayer, 2004"
@@ -85,7 +86,7 @@ def _steps(fit: Equating) -> list[str]:
     return [sentence for sentence in sentences if sentence]
 
 
-def _span(scores: Any) -> str:
+def _span(scores: ScoreRange) -> str:
     return f"{scores.low:g} to {scores.high:g}" + f" in steps of {scores.step:g}" * (
         scores.step != 1
     )
@@ -93,7 +94,7 @@ def _span(scores: Any) -> str:
 
 def _method(settings: dict[str, Any]) -> str:
     if "parts" not in settings:
-        return _METHODS[str(settings["method"])]
+        return _METHODS[settings["method"]]
     pairs = zip(settings["parts"], settings["weights"], strict=True)
     return "an average of " + " and ".join(f"{_method(p)} with weight {w:.3g}" for p, w in pairs)
 

@@ -16,6 +16,7 @@ from evenscore.scores.ranges import GRID_TOLERANCE, ScoreRange
 
 MISSING = -1
 _SHOWN_ROWS = 5
+_LARGEST = 2**30
 
 
 def tidy(text: object) -> str:
@@ -109,8 +110,10 @@ class Source:
         """Each score's place in its range, or MISSING. Rows that count nobody are not checked."""
         scores = self.numbers(name)
         if scores.dtype.kind != "f" and score_range.step == 1 and score_range.low % 1 == 0:
-            whole = scores.astype(np.intp, copy=False) - int(score_range.low)
-            if len(whole) and whole.min() >= 0 and whole.max() < score_range.size:
+            lowest, highest = score_range.low, min(score_range.high, _LARGEST)
+            if len(scores) and scores.min() >= max(lowest, -_LARGEST) and scores.max() <= highest:
+                whole = scores.astype(np.int32)
+                whole -= int(lowest)
                 return whole
         exact = score_range.position(scores.astype(float, copy=False))
         if counts is not None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenscore.arrays import Array, Mask
+from evenscore.arrays import CACHE_CELLS, Array, Mask, chunks
 from evenscore.caching import cached_property
 from evenscore.errors import DataError, warn
 from evenscore.scores.columns import MISSING, Source, column_key
@@ -50,8 +50,11 @@ class Rows:
         return np.asarray(self.weights * self.counts)
 
     def table(self, shape: tuple[int, ...]) -> Array:
-        table = np.bincount(self.cells - MISSING, self.masses, math.prod(shape) + 1)
-        return table[1:].astype(float).reshape(shape)
+        table, masses = np.zeros(math.prod(shape) + 1), self.masses
+        for rows in chunks(len(self.cells), 1, max(CACHE_CELLS, len(table))):
+            own = None if masses is None else masses[rows]
+            table += np.bincount(self.cells[rows] - MISSING, own, len(table))
+        return table[1:].reshape(shape)
 
     def examinees(self, chosen: Mask) -> int:
         return int(chosen.sum() if self.counts is None else self.counts[chosen].sum())
@@ -134,8 +137,11 @@ def tabulate(
     counts = source.counts(counting.count)
     positions = [source.positions(v.column, v.range, counts) for v in variables]
     shape = (variables[0].range.size, variables[1].range.size if len(variables) == 2 else 1)
-    cells = positions[0] if len(variables) == 1 else positions[0] * shape[1] + positions[1]
-    complete = (positions[0] != MISSING) & (positions[-1] != MISSING)
+    cells, complete = positions[0], positions[0] != MISSING
+    if len(variables) == 2:
+        complete &= positions[1] != MISSING
+        cells *= shape[1]
+        cells += positions[1]
     left_out = 0
     if not complete.all():
         left_out = int((~complete).sum() if counts is None else counts[~complete].sum())

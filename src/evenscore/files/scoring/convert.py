@@ -26,4 +26,4 @@ def convert_file(
         check_output(out, sorted({*TABLE_FORMATS, *IN_PLACE.keys() & {suffix}}), [path])
         is_same = Path(out).suffix.lower() == suffix
         (IN_PLACE[suffix] if is_same else score_as_table)(scorer, Path(path), out)
-    return scorer.converted, scorer.without_score
+    return scorer.tally[True], scorer.tally[False]

@@ -23,7 +23,8 @@ class Scorer:
             for name in ("equated", "scale", "reported")
             if name in columns
         }
-        self.converted = self.without_score = 0
+        # The rows so far without a score, and with one.
+        self.tally = [0, 0]
 
     def place_among(self, columns: Sequence[Any]) -> int:
         """Of the column of scores, if the file has it and none of the new ones."""
@@ -35,13 +36,12 @@ class Scorer:
         return matching_columns(list(columns), self.score)[0]
 
     def positions(self, scores: "pd.Series[Any]") -> Array:
-        """Of the scores of rows that are not blank."""
-        frame = scores.to_frame(self.score)
-        positions = Source(frame, self.name).positions(self.score, self.range, None)
-        self.converted += int(np.count_nonzero(positions != MISSING))
-        self.without_score += int(np.count_nonzero(positions == MISSING))
-        return positions
+        return Source(scores.to_frame(self.score), self.name).positions(
+            self.score, self.range, None
+        )
 
     def columns(self, scores: "pd.Series[Any]") -> dict[str, Array]:
         positions = self.positions(scores)
+        self.tally[False] += int(np.count_nonzero(positions == MISSING))
+        self.tally[True] += int(np.count_nonzero(positions != MISSING))
         return {name: values[positions] for name, values in self.added.items()}

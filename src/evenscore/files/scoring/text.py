@@ -2,14 +2,11 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice, pairwise, repeat, tee
-from operator import attrgetter
+from collections.abc import Iterable, Iterator
+from itertools import islice, tee
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from evenscore.atomic import whole_file
@@ -17,17 +14,9 @@ from evenscore.errors import DataError
 from evenscore.files.delimited import HEAD_BYTES, MISSING_WORDS, Layout, find_layout
 from evenscore.files.reading import read_bytes
 from evenscore.files.scoring.scorer import Scorer
+from evenscore.scores.columns import MISSING
 
-_ROWS_AT_ONCE = 20_000
-
-
-@dataclass(frozen=True)
-class _Block:
-    """Some rows: their text as it stands in the file, their cells, and the lines on which they end."""
-
-    texts: Sequence[str]
-    cells: Sequence[Sequence[str]]
-    lines: Sequence[int]
+_ROWS_AT_ONCE = 10_000
 
 
 def score_text(scorer: Scorer, path: Path, out: str | PathLike[str]) -> None:
@@ -40,26 +29,22 @@ def score_text(scorer: Scorer, path: Path, out: str | PathLike[str]) -> None:
         whole_file(out) as target,
     ):
         writer = io.TextIOWrapper(target, encoding, errors="surrogateescape", newline="")
-        blocks = _blocks(lines, layout, scorer.name)
-        writer.write(extender.headed(next(blocks)))
-        writer.writelines(map(extender.scored, blocks))
+        rows = extender.scored(_records(lines, layout.delimiter, scorer.name))
+        while block := "".join(islice(rows, _ROWS_AT_ONCE)):
+            writer.write(block)
         writer.detach()
 
 
-def _blocks(lines: Iterable[str], layout: Layout, name: str) -> Iterator[_Block]:
-    """The first ends with the header."""
+def _records(
+    lines: Iterable[str], delimiter: str, name: str
+) -> Iterator[tuple[str, list[str], int]]:
+    """Each row's text as it stands in the file, its cells, and the line on which it ends."""
     parsed, kept = tee(lines)
-    reader = csv.reader(parsed, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
-    rows = zip(map(tuple, reader), map(attrgetter("line_num"), repeat(reader)), strict=False)
-    size, done = layout.header_row + 1, 0
+    reader, done = csv.reader(parsed, delimiter=delimiter, skipinitialspace=True, strict=True), 0
     try:
-        while block := list(islice(rows, size)):
-            cells, ends = zip(*block, strict=True)
-            texts = list(islice(kept, ends[-1] - done))
-            if len(texts) > len(cells):
-                texts = ["".join(texts[a - done : b - done]) for a, b in pairwise((done, *ends))]
-            yield _Block(texts, cells, ends)
-            size, done = _ROWS_AT_ONCE, ends[-1]
+        for cells in reader:
+            taken, done = reader.line_num - done, reader.line_num
+            yield next(kept) if taken == 1 else "".join(islice(kept, taken)), cells, done
     except (csv.Error, UnicodeError) as error:
         raise DataError(
             f"{name} cannot be read near line {reader.line_num}: {error}. Check its quotes."
@@ -68,57 +53,66 @@ def _blocks(lines: Iterable[str], layout: Layout, name: str) -> Iterator[_Block]
 
 class _Extender:
     def __init__(self, scorer: Scorer, layout: Layout) -> None:
-        self._scorer, self._width = scorer, len(layout.columns)
+        self._scorer, self._layout = scorer, layout
         self._place, self._delimiter = scorer.place_among(layout.columns), layout.delimiter
         cells = [cell for row in layout.first_rows for cell in row]
         has_points = any(
             "." in cell and cell.replace(".", "", 1).lstrip("-").isdecimal() for cell in cells
         )
-        # Semicolons mark a spreadsheet that expects decimal commas, unless the file shows otherwise.
-        mark = "," if layout.delimiter == ";" and self._width > 1 and not has_points else "."
-        if (
-            self._width == 1
-            and not any("," in cell for cell in cells)
-            and scorer.range.step % 1 == 0
-        ):
+        is_single, has_commas = len(layout.columns) == 1, any("," in cell for cell in cells)
+        if is_single and not has_commas:
             self._delimiter = "\t" if scorer.name.lower().endswith(".tsv") else ","
+        # Semicolons mark a spreadsheet that expects decimal commas, unless the file shows otherwise.
+        mark = "," if self._delimiter == ";" and not has_points else "."
         columns = [
             [f"{v:.10g}" if name == "reported" else f"{v:.6f}" for v in values[:-1]] + [""]
             for name, values in scorer.added.items()
         ]
-        tails = [
-            "".join(self._delimiter + c.replace(".", mark) for c in row)
+        self._tails = [
+            self._tail(cell.replace(".", mark) for cell in row)
             for row in zip(*columns, strict=True)
         ]
-        self._tails = np.array(tails, object)
 
-    def headed(self, block: _Block) -> str:
-        tails = np.full(len(block.texts), "", object)
-        tails[-1] = "".join(self._delimiter + name for name in self._scorer.added)
-        return _joined(block.texts, tails)
+    def _tail(self, cells: Iterable[str]) -> str:
+        return "".join(self._delimiter + cell for cell in cells)
 
-    def scored(self, block: _Block) -> str:
-        place, count = self._place, len(block.cells)
-        filled = np.fromiter(map(any, block.cells), bool, count)
-        lacking = (self._width - np.fromiter(map(len, block.cells), int, count)) * filled
-        if lacking.min() < 0:
+    def scored(self, records: Iterator[tuple[str, list[str], int]]) -> Iterator[str]:
+        """Each row's text, with its new cells before the line ending."""
+        *titles, (header, _, _) = islice(records, self._layout.header_row + 1)
+        yield from (text for text, _, _ in titles)
+        body = header.rstrip("\r\n")
+        yield body + self._tail(self._scorer.added) + header[len(body) :]
+        place, width, tails, tally = (
+            self._place,
+            len(self._layout.columns),
+            self._tails,
+            self._scorer.tally,
+        )
+        known: dict[str, int] = {}
+        for text, cells, line in records:
+            if not any(cells):
+                yield text
+                continue
+            body = text.rstrip("\r\n")
+            ending = text[len(body) :]
+            if len(cells) != width:
+                body += self._delimiter * self._lacking(cells, line)
+                cells.extend([""] * width)
+            if (position := known.get(cells[place])) is None:
+                position = known[cells[place]] = self._position(cells[place], line)
+            tally[position != MISSING] += 1
+            yield f"{body}{tails[position]}{ending}"
+
+    def _lacking(self, cells: list[str], line: int) -> int:
+        if len(cells) > len(self._layout.columns):
             raise DataError(
-                f"Line {block.lines[lacking.argmin()]} of {self._scorer.name} has more cells than "
-                "there are column names. Correct it."
+                f"Line {line} of {self._scorer.name} has more cells than there are column names. "
+                "Correct it."
             )
-        scores = np.array([row[place] if len(row) > place else "" for row in block.cells], object)
-        codes, distinct = pd.factorize(scores[filled])
-        texts = [None if t.strip() in MISSING_WORDS else t.replace(",", ".") for t in distinct]
-        lines = pd.Index(np.array(block.lines)[filled], name="line")
-        tails = np.full(count, "", object)
-        column = pd.Series(np.array(texts, object)[codes], lines, dtype=object)
-        tails[filled] = self._tails[self._scorer.positions(column)]
-        for row in np.flatnonzero(lacking):
-            tails[row] = self._delimiter * lacking[row] + tails[row]
-        return _joined(block.texts, tails)
+        return len(self._layout.columns) - len(cells)
 
-
-def _joined(texts: Sequence[str], tails: Iterable[str]) -> str:
-    """Each tail goes before its row's line ending."""
-    rows = zip(texts, map(str.rstrip, texts, repeat("\r\n")), tails, strict=False)
-    return "".join([f"{body}{tail}{text[len(body) :]}" for text, body, tail in rows])
+    def _position(self, cell: str, line: int) -> int:
+        if cell.strip() in MISSING_WORDS:
+            return MISSING
+        score = pd.Series([cell.replace(",", ".")], pd.Index([line], name="line"), dtype=object)
+        return int(self._scorer.positions(score)[0])
