@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 from threadpoolctl import threadpool_limits
 
-from evenscore.cli.main import main
+from evenscore.cli.main import commands
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -21,6 +21,6 @@ def run(tmp_path, monkeypatch):
 
     def invoke(line):
         words = shlex.split(line.removeprefix("evenscore "))
-        return CliRunner().invoke(main, words, catch_exceptions=False)
+        return CliRunner().invoke(commands, words, catch_exceptions=False)
 
     return invoke

@@ -10,6 +10,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import Parallel, delayed
 
 import evenscore as es
 from evenscore.continuization.kernels import KERNELS
@@ -17,56 +18,101 @@ from evenscore.continuization.selectors import SELECTORS
 from evenscore.designs.cb import APPROACHES as CB_APPROACHES
 from evenscore.designs.cb import WEIGHT_RULES
 from evenscore.designs.neat import APPROACHES
+from evenscore.designs.nec.weighting import WEIGHTINGS
+from evenscore.files.saved import to_json
+from evenscore.presmoothing.models import CRITERIA
 
 FAULTS = ("none", "none", "tiny", "spike", "ceiling", "gaps", "apart")
+SAMPLINGS = [{}] * 8 + [{"sampling_weight": "w"}, {"sampling_weight": "w", "cluster": "school"}]
+ADJUSTMENTS = [{}, {"approach": "chained"}, {"strata": "auto"}, {"adjust": "raw"}]
+ADJUSTMENTS += [{"adjust": "weighting", "weighting": name} for name in WEIGHTINGS]
+# Ordinary data are rightly refused only for these reasons, which lie in the settings.
+RIGHT_REFUSALS = ("Anchor score", "has no PRE")
 
 
 def pick(rng, options):
     return list(options)[rng.integers(len(options))]
 
 
-def group(rng, fault, items, shift):
+def abilities(rng, fault, shift):
     size = rng.integers(3, 25) if fault == "tiny" else rng.integers(300, 3000)
-    ability = rng.normal(shift + 2.5 * (fault == "ceiling"), 1, size)
+    return rng.normal(shift + 2.5 * (fault == "ceiling"), 1, size)
+
+
+def group(rng, fault, items, shift):
+    size = len(ability := abilities(rng, fault, shift))
     x, y, anchor = (rng.binomial(n, 1 / (1 + np.exp(-ability))) for n in items)
     if fault == "spike":
         x[rng.random(size) < rng.uniform(0.1, 0.9)] = rng.integers(items[0] + 1)
     if fault == "gaps":
         x, y = x - x % 3, y - y % rng.integers(2, 9)
-    return pd.DataFrame({"x": x, "y": y, "anchor": anchor, "d": ability + rng.normal(size=size)})
+    scores = {"x": x, "y": y, "anchor": anchor, "d": ability + rng.normal(size=size)}
+    return pd.DataFrame(scores).assign(
+        w=rng.lognormal(0, 0.5, size), school=rng.integers(30, size=size)
+    )
+
+
+def settings_for(rng, name, seed):
+    method = pick(rng, ("kernel", "kernel", "kernel", *APPROACHES, "identity"))
+    if method == "identity":
+        return {"method": method}
+    models = ("auto",) * 4 + ("none", "none", 2, 3, 5, *CRITERIA)
+    settings = {"method": method, "presmooth": pick(rng, models)}
+    if method == "kernel":
+        # Cross-validation is slow, so it comes up rarely.
+        selectors = [s for s in SELECTORS if not s.startswith("cv") or seed % 20 == 0]
+        settings |= {"kernel": pick(rng, KERNELS), "bandwidth": pick(rng, [*selectors, 0.2, 3])}
+    if method == "equipercentile" and seed % 100 == 1:
+        settings = {"method": method, "postsmooth": pick(rng, (0.1, 0.5, 1))}
+    by_design = {
+        "NEAT": {"approach": pick(rng, APPROACHES[method])},
+        "NEC": pick(rng, ADJUSTMENTS),
+        "CB": pick(
+            rng, ({"approach": pick(rng, CB_APPROACHES)}, {"weight": pick(rng, WEIGHT_RULES)})
+        ),
+    }
+    return settings | by_design.get(name, {})
+
+
+def item_problem(rng, fault):
+    name, count = pick(rng, ("EG", "NEAT")), rng.integers(8, 16)
+    places, frames = rng.uniform(-1.2, 1.2, 2 * count), []
+    for start, shift in ((0, 0), (count - 4, 3 if fault == "apart" else 0.2)):
+        ability = abilities(rng, fault, shift)[:, None]
+        chances = 1 / (1 + np.exp(1.3 * (places[start : start + count] - ability)))
+        names = [f"q{i}" for i in range(start, start + count)]
+        frames.append(pd.DataFrame(1 * (rng.random(chances.shape) < chances), columns=names))
+    more = {"anchor_type": pick(rng, ("internal", "external"))} if name == "NEAT" else {}
+    settings = {
+        "presmooth": pick(rng, ("rasch", "2pl", "3pl", "irt-bic")),
+        "method": pick(rng, ("kernel", "equipercentile", "irt-true")),
+    }
+    if name == "NEAT" and settings["method"] != "irt-true":
+        settings["approach"] = pick(rng, ("chained", "pse"))
+    return lambda: es.equate(getattr(es, name)(*frames, items="q*", **more), **settings)
 
 
 def problem(seed):
     rng = np.random.default_rng(seed)
     fault, name = pick(rng, FAULTS), pick(rng, ("EG", "SG", "CB", "NEAT", "NEC"))
+    if seed % 20 == 7:
+        return fault, item_problem(rng, fault)
     items = [*rng.integers(15 if fault == "none" else 2, 50, 2), rng.integers(6, 14)]
     low, step = pick(rng, ((0, 1), (-5, 0.5)))
-    frames = [
-        low + step * group(rng, fault, items, shift)
-        for shift in (0, 3 if fault == "apart" else 0.2)
-    ]
+    frames = [group(rng, fault, items, shift) for shift in (0, 3 if fault == "apart" else 0.2)]
+    anchor_type = pick(rng, ("internal", "external"))
+    if name == "NEAT" and anchor_type == "internal":
+        frames = [f.assign(x=f["x"] + f["anchor"], y=f["y"] + f["anchor"]) for f in frames]
+        items = [items[0] + items[2], items[1] + items[2], items[2]]
+    for frame in frames:
+        frame[["x", "y", "anchor"]] = low + step * frame[["x", "y", "anchor"]]
     ranges = [(low, low + step * n, step) for n in items]
     more = {
-        "NEAT": {"anchor_range": ranges[2], "anchor_type": "external"},
+        "NEAT": {"anchor_range": ranges[2], "anchor_type": anchor_type},
         "NEC": {"covariates": ["d"]},
     }
-    method = pick(rng, ("kernel", "kernel", *APPROACHES))
-    settings = {
-        "method": method,
-        "presmooth": pick(rng, ("auto", "auto", "none", 2, 5, "aic", "lrt", "asee")),
-    }
-    if method == "kernel":
-        # Cross-validation is slow, so it comes up rarely.
-        selectors = [s for s in SELECTORS if not s.startswith("cv") or seed % 20 == 0]
-        settings |= {"kernel": pick(rng, KERNELS), "bandwidth": pick(rng, [*selectors, 0.2, 3])}
-    settings |= {
-        "NEAT": {"approach": pick(rng, APPROACHES[method])},
-        "NEC": {"adjust": pick(rng, ("propensity", "raw", "weighting"))},
-        "CB": pick(
-            rng, ({"approach": pick(rng, CB_APPROACHES)}, {"weight": pick(rng, WEIGHT_RULES)})
-        ),
-    }.get(name, {})
     options = {"score": ("x", "y"), "score_range": ranges[:2], **more.get(name, {})}
+    options, settings = options | pick(rng, SAMPLINGS), settings_for(rng, name, seed)
     return fault, lambda: es.equate(
         getattr(es, name)(*frames[: 2 - (name == "SG")], **options), **settings
     )
@@ -80,12 +126,12 @@ def outcome(seed):
         try:
             fit = equate()
         except es.EvenscoreError as error:
-            # Unsmoothed post-stratification rightly refuses an anchor score that one group lacks.
-            assert fault != "none" or "Anchor score" in str(error), error
+            assert fault != "none" or any(words in str(error) for words in RIGHT_REFUSALS), error
             return "refused"
-        assert np.isfinite(fit.table.to_numpy(float)).all()
-        assert (np.diff(fit.equated) >= -1e-6).all()
-        assert str(fit)
+        for table in (fit.table, fit.inverse().table):
+            assert np.isfinite(table.to_numpy(float)).all()
+            assert (np.diff(table["equated"]) >= -1e-6).all()
+        assert str(fit) and to_json(fit)
     return "equated"
 
 
@@ -94,12 +140,13 @@ def test_random_problems(start):
     assert Counter(map(outcome, range(start, start + 50)))["equated"] > 35
 
 
+def reported(seed):
+    try:
+        return outcome(seed)
+    except Exception as error:
+        print(seed, problem(seed)[0], repr(error)[:150], flush=True)
+        return "failed"
+
+
 if __name__ == "__main__":
-    found = Counter()
-    for seed in range(int(sys.argv[1])):
-        try:
-            found[outcome(seed)] += 1
-        except Exception as error:
-            found["failed"] += 1
-            print(seed, problem(seed)[0], repr(error)[:150], flush=True)
-    print(dict(found))
+    print(dict(Counter(Parallel(-1)(map(delayed(reported), range(int(sys.argv[1])))))))

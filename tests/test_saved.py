@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,10 @@ import pytest
 from helpers import design
 
 import evenscore as es
+from evenscore.report.page import report_html
+
+# Never write these again: they stand for what users have saved.
+KEPT = Path(__file__).parent / "saved"
 
 SETTINGS = [
     ("EG", {"kernel": "logistic", "bandwidth": ("cv-unscaled", 0.9)}),
@@ -70,6 +75,8 @@ def damaged(change):
         (damaged(lambda saved: saved.pop("conversion")), "conversion"),
         (damaged(lambda saved: saved["table"].pop()), "does not match"),
         (damaged(lambda saved: saved["table"][5].update(equated=3.0)), "does not match"),
+        (damaged(lambda saved: saved["table"][5].update(see=3.0)), "does not match"),
+        (damaged(lambda saved: saved["settings"].pop("method")), "does not match"),
         (damaged(lambda saved: saved["conversion"].update(forms=[])), "damaged"),
         (damaged(lambda saved: saved.update(design="other")), "damaged"),
     ],
@@ -80,6 +87,29 @@ def test_a_damaged_file_is_named(damage, message, tmp_path):
     path.write_text(damage(path.read_text()))
     with pytest.raises(es.DataError, match=message):
         es.load(path)
+
+
+def test_a_file_can_be_formatted_again_and_gain_fields(tmp_path):
+    fit, path = es.equate(design("EG")), tmp_path / "a.json"
+    fit.save(path)
+    values = json.loads(path.read_text()) | {"approved_on": "2027-01-04"}
+    path.write_text(json.dumps(values, indent=4, sort_keys=True), "utf-8-sig")
+    assert es.load(path)(7.5) == fit(7.5)
+
+
+@pytest.mark.parametrize("path", sorted(KEPT.glob("*.json")), ids=lambda path: path.stem)
+def test_files_of_every_format_version_open_whole(path, tmp_path):
+    saved, fit = json.loads(path.read_text()), es.load(path)
+    assert fit.table.to_dict("records") == saved["table"]
+    assert fit.inverse().table.to_dict("records") == saved["inverse"]["table"]
+    assert fit(fit.scores) == pytest.approx(fit.equated, abs=1e-8)
+    assert saved["notes"] == fit.notes
+    assert str(fit) and report_html(fit)
+    if saved["frequencies_suffice"]:
+        assert es.compare(fit, fit).rmsd == 0
+    fit.save(tmp_path / "again.json")
+    again = json.loads((tmp_path / "again.json").read_text())
+    assert all(again[name] == saved[name] for name in ("conversion", "reporting", "frequencies"))
 
 
 @pytest.mark.parametrize(

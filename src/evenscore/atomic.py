@@ -25,6 +25,7 @@ def whole_file(path: str | PathLike[str]) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         temporary.replace(target)
     except OSError as error:
-        raise DataError(f"Cannot write {path}: {error.strerror}. It was left as it was.") from None
+        reason = error.strerror or error
+        raise DataError(f"Cannot write {path}: {reason}. It was left as it was.") from None
     finally:
         temporary.unlink(missing_ok=True)

@@ -1,5 +1,9 @@
 """The entry point, and what every subcommand does with errors and warnings."""
 
+import gc
+import os
+import signal
+import sys
 import warnings
 from functools import partial
 from typing import Any
@@ -22,6 +26,10 @@ class _Refusal(click.ClickException):
     exit_code = 2
 
 
+class _Interrupted(click.ClickException):
+    exit_code = 130
+
+
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():
@@ -31,6 +39,12 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
             except EvenscoreError as error:
                 raise _Refusal(printable(error)) from None
+            except MemoryError:
+                raise _Refusal(
+                    "There is not enough memory. Try fewer rows or score points."
+                ) from None
+            except KeyboardInterrupt:
+                raise _Interrupted("Interrupted. No file was left half written.") from None
 
 
 def _warn_once(shown: set[str], message: Warning | str, *_: Any, **__: Any) -> None:
@@ -44,17 +58,36 @@ def _warn_once(shown: set[str], message: Warning | str, *_: Any, **__: Any) -> N
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="evenscore")
-def main() -> None:
+def commands() -> None:
     """Make the scores on two forms of a test interchangeable."""
 
 
-main.add_command(equate_command)
-main.add_command(convert_command)
-main.add_command(chain_command)
-main.add_command(compare_command)
-main.add_command(invariance_command)
-main.add_command(calibrate_command)
-main.add_command(link_command)
-main.add_command(plan_command)
-main.add_command(study_command)
-main.add_command(example_command)
+commands.add_command(equate_command)
+commands.add_command(convert_command)
+commands.add_command(chain_command)
+commands.add_command(compare_command)
+commands.add_command(invariance_command)
+commands.add_command(calibrate_command)
+commands.add_command(link_command)
+commands.add_command(plan_command)
+commands.add_command(study_command)
+commands.add_command(example_command)
+
+
+def main() -> None:
+    # A job that is told to stop must remove its temporary files, as it does after Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Unbuffered output would lose the rest of a short write in silence.
+    sys.stdout = os.fdopen(
+        1, "w", encoding=sys.stdout.encoding, errors="backslashreplace", closefd=False
+    )
+    # What is imported lives until the end, so the collector need not look at it, even on exit.
+    gc.freeze()
+    # A library's half-closed file complains as it is collected, after the error has been reported.
+    sys.unraisablehook = lambda _: None
+    try:
+        commands(prog_name="evenscore")
+    except OSError as error:
+        click.echo(f"Error: Cannot write the result: {error.strerror or error}.", err=True)
+        # Python would try standard output again on its way out.
+        os._exit(_Refusal.exit_code)

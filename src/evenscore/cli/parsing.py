@@ -1,11 +1,12 @@
 """Turning the text of options into the library's values."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import click
 
-from evenscore.errors import SettingError
+from evenscore.errors import EvenscoreError, SettingError
 from evenscore.scores.ranges import ScoreRange, score_range_of
 
 Command: TypeAlias = Callable[..., Any]
@@ -18,7 +19,19 @@ def option(name: str, metavar: str, text: str, most: int | None = 1, **more: Any
     Its value is None if it is absent, the value itself if there is one, and else a tuple.
     """
 
-    def collect(_context: click.Context, _option: click.Parameter, values: Sequence[Any]) -> Any:
+    # Some versions of click drop the message of a function that is given as the type.
+    parse = more.pop("type") if inspect.isfunction(more.get("type")) else lambda text: text
+
+    def parsed(text: Any) -> Any:
+        try:
+            return parse(text)
+        except EvenscoreError as error:
+            raise SettingError(f"{name}: {error}") from None
+        except ValueError:
+            raise SettingError(f"{name} cannot be {text!r}. Write it as {metavar}.") from None
+
+    def collect(_context: click.Context, _option: click.Parameter, texts: Sequence[Any]) -> Any:
+        values = [parsed(text) for text in texts]
         if most is not None and len(values) > most:
             allowed = "once" if most == 1 else "once for both forms, or twice: X's, then Y's"
             raise SettingError(f"{name} is given {len(values)} times. Give it {allowed}.")

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evenscore.arrays import Array
-from evenscore.designs.base import Design, Plan, UnevenBatch
+from evenscore.designs.base import Design, Plan, Tabulation, UnevenBatch
 from evenscore.designs.targets import Mixtures
 from evenscore.equating.accuracy import directed, equated_with_errors
+from evenscore.equating.arc import Identity
 from evenscore.equating.bandwidths import Stages
 from evenscore.equating.blend import Average, BlendedRun
 from evenscore.equating.model_choice import choose_by_equating
@@ -17,7 +18,7 @@ from evenscore.equating.postsmoothing import smooth_function
 from evenscore.equating.settings import Blend, Settings
 from evenscore.equating.weights import link_with_chosen_weights
 from evenscore.errors import FitError, require
-from evenscore.presmoothing.smoothers import presmooth
+from evenscore.presmoothing.smoothers import Unsmoothed, presmooth
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +69,8 @@ def _estimate(
     if design.sampling.pools:
         filled = np.all([draw.reshape(len(draw), -1).any(axis=1) for draw in draws], axis=0)
         require(np.asarray(filled), "A resample holds none of one sample's clusters.")
+    if settings.method == "identity":
+        return _identity(design, settings, len(draws[0]))
     tabulation = design.tabulate(draws, settings.plan)
     smoothed, searches = presmooth(tabulation.samples, tabulation.tables, settings.presmooth)
     stages = Stages(settings, tabulation, smoothed, design.sampling)
@@ -83,6 +86,14 @@ def _estimate(
     if settings.plan.approach == "averaged":
         return BlendedRun([finish(Plan("first")), finish(Plan("second"))], (0.5, 0.5))
     return finish(settings.plan)
+
+
+def _identity(design: Design, settings: Settings, batch: int) -> Run:
+    """It needs nothing from the draws."""
+    tables = [sample.counts[None] / sample.size for sample in design.samples]
+    smoothed = [Unsmoothed(table) for table in tables]
+    stages = Stages(settings, Tabulation(design.samples, tables), smoothed, design.sampling)
+    return Run(stages, Identity(design.range_of(0), design.range_of(1), batch))
 
 
 def _postsmooth(run: Run, smoothness: float) -> Run:

@@ -17,7 +17,7 @@ from evenscore.continuization.moments import StandardScores
 from evenscore.continuization.percentiles import PercentileRanks
 from evenscore.designs.base import Design
 from evenscore.designs.targets import Mixtures, Parts, Targets
-from evenscore.equating.arc import CircleArc, Identity
+from evenscore.equating.arc import CircleArc
 from evenscore.equating.averaged_targets import average_targets
 from evenscore.equating.bandwidths import PARTNERS, Stages, smooth_targets
 from evenscore.equating.conversions import Chain, Conversion
@@ -122,9 +122,6 @@ def _of(parts: Parts, sample: int) -> list[Influence]:
 def link(design: Design, stages: Stages, searches: Sequence[Searched | None] = ()) -> Run:
     """The stages after presmoothing."""
     method = stages.settings.method
-    if method == "identity":
-        batch = len(stages.tabulation.tables[0])
-        return Run(stages, Identity(design.range_of(0), design.range_of(1), batch))
     targets = design.targets([fit.probabilities for fit in stages.smoothed], stages.settings.plan)
     if method == "irt-true":
         assert isinstance(targets, Mixtures)

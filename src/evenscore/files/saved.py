@@ -1,5 +1,7 @@
 """The saved equating: versioned JSON that loads back into an `Equating`."""
 
+import hashlib
+import json
 from collections.abc import Callable
 from dataclasses import astuple, fields, replace
 from functools import cache
@@ -31,7 +33,15 @@ _AGREEMENT = 1e-5
 
 
 def to_json(fit: Equating) -> bytes:
-    return json_bytes(_record(fit))
+    record = msgspec.to_builtins(_record(fit))
+    return json_bytes(record | {"checksum": _checksum(msgspec.json.encode(record).decode())})
+
+
+def _checksum(text: str) -> str:
+    """Of the values, however they are spaced, ordered or spelled. It must never change."""
+    values = json.loads(text, parse_int=float)
+    known = {name: values[name] for name in schema.Saved.__struct_fields__}
+    return hashlib.sha256(json.dumps(known, sort_keys=True).encode()).hexdigest()
 
 
 def _record(fit: Equating) -> schema.Saved:
@@ -85,9 +95,12 @@ def load(path: str | PathLike[str]) -> Equating:
     content = read_bytes(path)
     try:
         text = content.decode("utf-8-sig")
-        version = msgspec.json.decode(text, type=schema.Version).format_version
-        if version <= schema.FORMAT_VERSION:
-            return _equating(msgspec.json.decode(text, type=schema.Saved), str(path))
+        envelope = msgspec.json.decode(text, type=schema.Envelope)
+        if (version := envelope.format_version) <= schema.FORMAT_VERSION:
+            saved = msgspec.json.decode(text, type=schema.Saved)
+            if envelope.checksum != _checksum(text):
+                raise ValueError("its content does not match its checksum")
+            return _equating(saved, str(path))
     except (msgspec.MsgspecError, ValueError, IndexError, StopIteration, RecursionError) as error:
         raise DataError(
             f"{path} is not a saved equating, or is damaged ({error}). Save the equating again, "
@@ -177,10 +190,7 @@ def _refit(
         no_data_of_its_own()
     if not saved.frequencies_suffice:
         raise RowsNeeded(f"This needs the examinees' rows, which {name} does not hold.")
-    try:
-        estimator = Estimator(design, settings_from(design, saved.settings), inverted)
-    except (KeyError, TypeError) as error:
-        raise DataError(f"The settings in {name} are damaged ({error}). Save it again.") from None
+    estimator = Estimator(design, settings_from(design, saved.settings), inverted)
     run = estimator.run(design.observed())
     if not _reproduces(directed(run, inverted), equated):
         raise DataError(

@@ -119,8 +119,9 @@ class Provenance(TypedDict, total=False):
     inputs: list[Input]
 
 
-class Version(Struct):
+class Envelope(Struct):
     format_version: int
+    checksum: str = ""
 
 
 class Saved(Struct, kw_only=True):

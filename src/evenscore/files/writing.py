@@ -66,8 +66,10 @@ def table_bytes(table: pd.DataFrame, path: str | PathLike[str]) -> bytes:
         if len(table) >= _SHEET_ROWS:
             raise SettingError(f"A sheet cannot hold {len(table):,} rows. Write {path} as CSV.")
         book = io.BytesIO()
-        as_text = {"options": {"strings_to_formulas": False, "strings_to_urls": False}}
-        with pd.ExcelWriter(book, engine="xlsxwriter", engine_kwargs=as_text) as writer:
+        options = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
+        with pd.ExcelWriter(
+            book, engine="xlsxwriter", engine_kwargs={"options": options}
+        ) as writer:
             table.to_excel(writer, index=False, freeze_panes=(1, 0))
         return book.getvalue()
     table = table.rename(columns=_as_text)

@@ -1,5 +1,6 @@
 """From other layouts of the data to the one that designs take: a long frame for each sample."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from evenscore.scores.columns import Source, column_key, label_of
 
 # Labels that say for themselves which form is the new one.
 _PLAIN_LABELS = (("x", "y"), ("new", "old"))
+_DECIMAL_COMMA = re.compile(r"^\s*([+-]?\d+),(\d+)\s*$")
 _MARGINS = ("total", "totals", "sum", "all")
 
 
@@ -84,7 +86,8 @@ def from_wide(table: Any, rows: str = "score", columns: str = "anchor") -> pd.Da
 
 def _with_points(labels: "pd.Series[Any]") -> Any:
     """A heading is text, so it can still have its decimal comma."""
-    return labels.replace(r"^\s*([+-]?\d+),(\d+)\s*$", r"\1.\2", regex=True).to_numpy()
+    mended = [_DECIMAL_COMMA.sub(r"\1.\2", v) if isinstance(v, str) else v for v in labels]
+    return pd.Series(mended).to_numpy()
 
 
 def _without_margin(counts: Any, kind: str, source: Source) -> Any:

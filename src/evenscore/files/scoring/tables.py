@@ -51,7 +51,8 @@ def _workbook(scorer: Scorer, path: Path, out: Out) -> None:
                 )
             sheet.cell(row, column, value)
     with whole_file(out) as file:
-        book.save(file)
+        book.save(content := io.BytesIO())
+        file.write(content.getbuffer())
 
 
 def _parquet(scorer: Scorer, path: Path, out: Out) -> None:
@@ -82,9 +83,15 @@ def _statistical(kind: str, kept: dict[str, str], scorer: Scorer, path: Path, ou
     cells, meta = getattr(pyreadstat, f"read_{kind}")(io.BytesIO(read_bytes(path)), **as_stored)
     options: dict[str, Any] = {name: getattr(meta, source) for name, source in kept.items()}
     options |= {"compress": True} if path.suffix.lower() == ".zsav" else {}
-    with whole_file(out) as file, damage_reported(path):
-        scored = cells.join(added.set_axis(added.index - 1))
-        getattr(pyreadstat, f"write_{kind}")(scored, file.name, meta.file_label or "", **options)
+    scored, write = (
+        cells.join(added.set_axis(added.index - 1)),
+        getattr(pyreadstat, f"write_{kind}"),
+    )
+    with whole_file(out) as file:
+        try:
+            write(scored, file.name, meta.file_label or "", **options)
+        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+            raise OSError(str(error)) from None
 
 
 _LABELS = {
