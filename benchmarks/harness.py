@@ -13,8 +13,11 @@ BUDGET_SECONDS = 1.0
 
 
 def seconds(work):
-    """The best of as many calls as fit in the budget, after one to warm up."""
+    """The best of as many calls as fit in the budget, after one to warm up if it is not slow."""
+    start = time.perf_counter()
     work()
+    if (first := time.perf_counter() - start) > 10 * BUDGET_SECONDS:
+        return first
     times = []
     while len(times) < 3 or sum(times) < BUDGET_SECONDS:
         start = time.perf_counter()
@@ -74,8 +77,8 @@ if (!suppressMessages(require({package}, quietly = TRUE))) quit(status = 3)
 set.seed(1)
 {loads}
 work <- function() {{ {code} }}
-invisible(work())
-times <- c()
+times <- system.time(work())[["elapsed"]]
+if (times < 10 * {budget}) times <- c()
 while ((length(times) < 3 || sum(times) < {budget}) && sum(times) < 5 * {budget})
   times <- c(times, system.time(work())[["elapsed"]])
 cat("", min(times))
@@ -99,7 +102,7 @@ def duration(value):
 def row(case):
     ours, theirs = seconds(case.work), case.peer.seconds()
     # The machine's speed drifts, so evenscore is timed on both sides of the peer.
-    ours = (ours + seconds(case.work)) / 2
+    ours = (ours + seconds(case.work)) / 2 if ours < BUDGET_SECONDS / 4 else ours
     peer = "not installed" if theirs is None else duration(theirs)
     ratio = (
         "" if theirs is None else f"{theirs / ours:,.{(theirs < 20 * ours) + (theirs < 2 * ours)}f}"

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from harness import Case, PythonPeer, RPeer
-from inputs import responses
+from inputs import item_forms, responses
 
 import evenscore as es
 
@@ -65,6 +65,13 @@ def calibration(model):
 
         return mirt.fit_mirt(answers.astype(int), model.upper(), compute_standard_errors=False)
 
+    def rust():
+        import fast_mlsirm
+
+        return fast_mlsirm.fit_2pl(
+            answers * 1.0, 1, max_iter=500, tol=1e-6, xi_points=256, xi_seed=1
+        )
+
     def ours():
         return es.irt.calibrate(frame, model)
 
@@ -73,8 +80,39 @@ def calibration(model):
     yield Case(name, ours, PythonPeer("theta-irt", theta, "theta"), 2)
     if model == "2pl":
         yield Case(name, ours, PythonPeer("mirt (PyPI)", mirt, "mirt"), 2)
+        yield Case(name, ours, PythonPeer("fast-mlsirm", rust, "fast_mlsirm"), 2)
     peer = RPeer("mirt (R)", code, {"d": frame}, package="mirt")
     yield Case(f"{name}, with standard errors", lambda: ours().covariance, peer, 20)
+
+
+R_IRT = """
+fit <- function(d) mirt(d, 1, "2PL", SE = TRUE, verbose = FALSE)
+library(mirt)
+irtose("CE", fit(p), fit(q), 0:28, 0:28, 0:12)
+"""
+
+
+def item_equating():
+    p, q = item_forms(3000, 40, 12)
+    # kequate wants each form's own items first.
+    q = q[[*q.columns[12:], *q.columns[:12]]]
+    yield Case(
+        "2PL, calibrating and kernel equating, with SEE",
+        lambda: es.equate(es.NEAT(p, q, items="q*", anchor_type="external"), presmooth="2pl"),
+        RPeer("mirt (R) and kequate", R_IRT, {"p": p, "q": q}, package="kequate"),
+        20,
+    )
+    x, y = (es.irt.calibrate(frame).items for frame in (p, q))
+    common = x.table.merge(y.table, on="item")
+
+    def rust():
+        import fast_mlsirm
+
+        old, new = ((common[f"a_{f}"], -common[f"a_{f}"] * common[f"b_{f}"]) for f in "yx")
+        return fast_mlsirm.irt_link(*(column.to_numpy() for column in (*old, *new)))
+
+    peer = PythonPeer("fast-mlsirm", rust, "fast_mlsirm")
+    yield Case("Stocking-Lord linking, 12 items", lambda: es.irt.link(x, y).slope, peer, 2)
 
 
 def cases():
@@ -82,3 +120,4 @@ def cases():
     yield covariates(1_000_000, 10)
     yield from calibration("2pl")
     yield from calibration("3pl")
+    yield from item_equating()

@@ -3,12 +3,14 @@
 import itertools
 import sys
 
+import analyses
+import commands
+import methods
 import observed_scores
 import rows
-import whole_jobs
 from harness import row
 
-GROUPS = [observed_scores, rows, whole_jobs]
+GROUPS = [observed_scores, methods, rows, analyses, commands]
 
 
 def main():

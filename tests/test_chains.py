@@ -101,7 +101,10 @@ def test_from_saved_links_to_a_scored_file(run, tmp_path):
         live(form(2)["score"]), abs=1e-6
     )
     assert "Global test" in run("compare chain.json ca.json").stdout
-    assert run("chain ca.json ba.json --inverse ba.json --bootstrap 20").exit_code == 0
+    run("chain ca.json ba.json --inverse ./ba.json --bootstrap 20 --out other.json")
+    assert "Global test" in run("compare other.json cb.json").stdout
+    assert run("chain ca.json chain.json --inverse chain.json").exit_code == 0
+    assert "one of the input files" in run("chain cb.json ba.json --out b.csv").stderr
     assert "Check their order" in run("chain ba.json cb.json").stderr
     (tmp_path / "b.csv").unlink()
     assert "share the examinees of b.csv" in run("chain cb.json ba.json").stderr
@@ -113,6 +116,19 @@ def test_saved_links_that_share_nobody_need_no_rows(tmp_path):
         link.save(tmp_path / f"{i}.json")
     loaded = es.chain([es.load(tmp_path / f"{i}.json") for i in (0, 1)])
     assert loaded.see[5:26] == pytest.approx(es.chain(links).see[5:26], rel=0.02)
+
+
+def test_a_shared_sample_is_seen_when_one_link_weights_it(run):
+    c, b, a = (form(seed).assign(w=lambda f: 1 + f["on"]) for seed in (2, 1, 0))
+    for name, frame in zip("cba", (c, b, a), strict=True):
+        frame.to_csv(f"{name}.csv", index=False)
+    run("equate eg c.csv b.csv --range 0:30 --sampling-weight w --out cb.json")
+    run("equate eg b.csv a.csv --range 0:30 --out ba.json")
+    run("chain cb.json ba.json --out chain.json")
+    links = [es.equate(es.EG(c, b, **RANGE, sampling_weight="w")), es.equate(es.EG(b, a, **RANGE))]
+    assert es.load("chain.json").see == pytest.approx(es.chain(links).see)
+    with pytest.raises(es.DataError, match="needs the examinees' rows"):
+        es.chain([es.load("cb.json"), es.load("ba.json")])
 
 
 def test_links_must_meet():

@@ -1,5 +1,6 @@
 """Other programs' files, and scoring a file of examinees."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -102,10 +103,10 @@ def test_converting_keeps_every_other_byte(encoding, delimiter, mark, run, shift
 @pytest.mark.parametrize(
     ("content", "out", "message"),
     [
-        ("id,score\n1,4\n2,10\n", "out.csv", "outside the range 0:9: '10' in line 3"),
+        ("id,score\n1,4\n2,10\n", "out.csv", "outside the range 0:9: 10 in line 3"),
         ("id,score\n1,4\n2,absent\n", "out.csv", "'absent' in line 3"),
         ("id,score\n1,4,5\n2,3\n", "out.csv", "Line 2"),
-        ('id,score\n"1,4\n2,3\n', "out.csv", "quotes"),
+        ('id,score\n"1,4\n2,3\n', "out.csv", "never closed"),
         ("id,total\n1,4\n", "out.csv", "no column 'score'"),
         ("score,equated\n1,4\n", "out.csv", "already has"),
         ("id,score\n1,4\n", "in.csv", "one of the input files"),
@@ -135,13 +136,14 @@ def test_a_workbook_keeps_its_title_formats_and_other_sheets(run, roster):
     for row in (["Spring"], [], ["id", "x"], [7, 3], ["NA", None], ["=A4+1", 20]):
         sheet.append(row)
     sheet["A4"].number_format = "000"
+    sheet.merge_cells("A1:H1")
     book.save("in.xlsx")
     assert run("convert a.json in.xlsx --score x --out out.xlsx").exit_code == 0
     scored = openpyxl.load_workbook("out.xlsx")
     rows = list(scored["Data"].values)
     assert (scored.sheetnames, scored["Data"]["A4"].number_format) == (["Sheet", "Data"], "000")
-    assert [row[:2] for row in rows] == list(sheet.values)
-    assert rows[2][2:] == ("equated", "scale", "reported")
+    assert [row[:2] for row in rows] == [row[:2] for row in sheet.values]
+    assert rows[2][2:5] == ("equated", "scale", "reported")
     assert np.array([row[2] for row in rows[3:]], float) == roster[1]
 
 
@@ -194,3 +196,34 @@ def test_the_whole_job_from_three_kinds_of_file(run):
         assert "19 on the new form" in Path(f"{kind}.html").read_text("utf-8")
         pd.testing.assert_frame_equal(fit.table, fits[0].table)
         assert fit.reporting == fits[0].reporting
+
+
+def test_a_thousand_is_never_read_as_one(run):
+    scores = np.arange(0, 1501, 3)
+    es.equate(es.EG(scores, scores, score_range=(0, 1500)), method="mean").save("a.json")
+    Path("in.csv").write_text('id,x\n1,"1,200"\n2,"1,000"\n')
+    line = "convert a.json in.csv --score x --out out.csv"
+    assert "1,000 in line 3" in run(line).stderr
+    run(f"{line} --decimal .")
+    assert pd.read_csv("out.csv")["equated"].tolist() == [1200, 1000]
+
+
+def test_loose_rows_are_scored_and_an_open_quote_is_not(run, roster):
+    Path("in.csv").write_text('id,x\n"Bob" Smith,3,\nAl\n')
+    run("convert a.json in.csv --score x --out out.csv")
+    assert re.fullmatch(r'.*\n"Bob" Smith,3(,[\d.]+){3},\nAl,,,,\n', Path("out.csv").read_text())
+    assert "cannot be a .tsv" in run("convert a.json in.csv --score x --out out.tsv").stderr
+    Path("in.csv").write_text('id,x\n1,3\n"Bob,3\nAl,4\n')
+    assert "line 3 is never closed" in run("convert a.json in.csv --score x --out o.csv").stderr
+
+
+def test_parquet_keeps_its_index_long_numbers_and_time_zones_in_a_sheet(run, roster):
+    moment = pd.Timestamp("2026-05-04 09:00", tz="UTC")
+    frame = pd.DataFrame({"id": [12345678901234567, 2], "x": [3, 4], "at": moment})
+    frame.set_index("id").to_parquet("in.parquet")
+    run("convert a.json in.parquet --score x --out out.xlsx")
+    rows = list(openpyxl.load_workbook("out.xlsx").active.values)
+    assert [row[:3] for row in rows[1:]] == [
+        ("12345678901234567", 3, str(moment)),
+        (2, 4, str(moment)),
+    ]

@@ -78,3 +78,9 @@ def test_totals_by_anchor_scores_with_margins_and_empty_cells(table, run, suffix
     assert table(line) == table(f"neat p.csv q.csv {ANCHOR}")
     write("q", slip=1)
     assert "is not the sum" in run(f"equate {line}").stderr
+
+
+def test_labels_that_look_like_numbers_are_told_apart(table):
+    stacked("2024.1", "01", "2024.10").to_csv("both.csv", index=False)
+    line = f"neat both.csv --form form --form-value 2024.1 --form-value 01 {ANCHOR}"
+    assert table(line) == table(f"neat p.csv q.csv {ANCHOR}")

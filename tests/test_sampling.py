@@ -150,3 +150,16 @@ def test_saved_equatings_find_their_rows_again(run, tmp_path):
     schools(2).to_csv("a.csv", index=False)
     assert "--data" in run("compare k.json l.json").stderr
     assert run("compare k.json l.json --data away").exit_code == 0
+
+
+def test_cluster_names_match_between_formats(run):
+    frame = schools(1)
+    frame[::2].to_csv("x.csv", index=False)
+    frame[1::2].assign(school=frame["school"].map("{:03}".format)).to_excel("y.xlsx")
+    printed = run("equate eg x.csv y.xlsx --score x --range 0:20 --cluster school").stdout
+    assert "40 of them in both samples" in " ".join(printed.split())
+
+
+def test_weights_of_zero_are_counted_as_left_out():
+    with pytest.warns(es.EvenscoreWarning, match="Left out 7 .* a weight of 0"):
+        es.SG(schools(1).assign(w=lambda f: 1.0 * (f.index >= 7)), **FORMS, sampling_weight="w")

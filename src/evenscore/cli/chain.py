@@ -1,6 +1,7 @@
 """evenscore chain"""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import click
@@ -36,17 +37,20 @@ def chain_command(
     """
     inputs = [*saved, *filter(None, [values["scale_file"]])]
     output = check_outputs(values, inputs)
-    if len(saved) < 2 or not set(inverse or ()) <= set(saved):
-        raise SettingError("Give two or more saved equatings. --inverse names one of them again.")
+    places, backwards = (
+        [Path(path).resolve() for path in paths] for paths in (saved, inverse or ())
+    )
+    if not set(backwards) <= set(places):
+        raise SettingError("--inverse must name one of the chain's saved equatings again.")
     if seed is not None and replicates is None:
         raise SettingError("--seed does not apply without --bootstrap. Leave it out.")
 
     def joined(fits: list[Equating]) -> Equating:
-        pairs = zip(saved, fits, strict=True)
-        fit = chain([link.inverse() if path in (inverse or ()) else link for path, link in pairs])
+        pairs = zip(places, fits, strict=True)
+        fit = chain([link.inverse() if path in backwards else link for path, link in pairs])
         if replicates is None:
             return fit
         return fit.with_bootstrap(bootstrap(fit, replicates, rng=seed).record())
 
-    fit = with_reporting(with_saved(joined, saved, folder), values)
+    fit = with_reporting(with_saved(joined, saved, folder, output["paths"]), values)
     emit(replace(fit, provenance=provenance(inputs)), **output)

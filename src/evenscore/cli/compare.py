@@ -55,7 +55,7 @@ def compare_command(
             "Give two saved equatings, without settings, or a design with its files and --against."
         )
     else:
-        result = with_saved(compared, inputs, folder)
+        result = with_saved(compared, inputs, folder, output["paths"])
     emit(result, **output)
 
 
@@ -95,7 +95,7 @@ def _equate_twice(
 @options(OUTPUT_OPTIONS)
 @options(DATA_OPTIONS)
 @options(SETTING_OPTIONS)
-def invariance_command(design: str, files: tuple[str, ...], by: str, **values: Any) -> None:
+def invariance_command(design: str, files: tuple[str, ...], **values: Any) -> None:
     """Equate within subgroups, and measure how far they differ from the whole."""
     output, chosen = check_outputs(values, files), given(values, "min_size", "replicates")
-    emit(invariance(equated(design, files, values), by, **chosen), **output)
+    emit(invariance(equated(design, files, values), values["by"], **chosen), **output)

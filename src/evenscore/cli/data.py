@@ -14,6 +14,7 @@ from evenscore.errors import SettingError
 from evenscore.files.reading import read_table
 from evenscore.irt import GivenForms, Items, read_parameters
 from evenscore.options import pair, refuse
+from evenscore.scores.columns import column_key
 from evenscore.scores.layouts import from_wide, split_forms
 
 
@@ -47,6 +48,9 @@ PARAMETER_OPTIONS = [
     ),
     option("--polytomous", "MODEL", "The model of parameters b1, b2 and so on: gpcm or grm."),
 ]
+DECIMAL_OPTION = option(
+    "--decimal", "MARK", "The decimal mark, . or , where numbers like 1,234 leave it open."
+)
 DATA_OPTIONS = [
     option("--score", "COLUMN", "The column of scores. Default: score, or x and y.", 2),
     option(
@@ -102,7 +106,7 @@ DATA_OPTIONS = [
     ),
     *ITEM_OPTIONS,
     *PARAMETER_OPTIONS,
-    option("--decimal", "MARK", "The decimal mark, . or , where numbers like 1,234 leave it open."),
+    DECIMAL_OPTION,
 ]
 _REQUIRED = {
     "score_range": "the lowest and highest possible score, which the data cannot show",
@@ -169,9 +173,16 @@ def read_design(name: str, files: Sequence[str], values: dict[str, Any]) -> Desi
     if "wide" in layout:
         frames = _wide_tables(design, files, chosen, layout, reading)
     else:
-        columns += [layout["form"]] if "form" in layout else []
-        frames = [read_table(file, columns, **reading) for file in files]
+        labels = _labels(chosen | layout | {"by": values.get("by")}, columns)
+        frames = [read_table(file, columns, labels=labels, **reading) for file in files]
     return design(*_samples(design, needed, frames, chosen, layout), **chosen)
+
+
+def _labels(given: dict[str, Any], columns: list[str]) -> list[str]:
+    """The columns that only tell groups apart, where 1.10 is not 1.1."""
+    names = [given.get("form"), *pair(given.get("cluster"), "cluster")]
+    names += [given["by"]] * (column_key(given["by"]) not in map(column_key, columns))
+    return [name for name in (*names, *given.get("categorical", ())) if name is not None]
 
 
 def _wide_tables(

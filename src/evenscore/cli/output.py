@@ -35,6 +35,7 @@ REPORT_OPTION = option("--report", "FILE", "Write a technical report, as one HTM
 def check_outputs(values: dict[str, Any], inputs: Sequence[str]) -> dict[str, Any]:
     """Take the output options out of `values`, and refuse bad paths before any work is done."""
     paths, report = values.pop("out") or (), values.pop("report", None)
+    inputs = [*inputs, *filter(None, [values.get("criterion")])]
     for path in paths:
         check_output(path, FORMATS, inputs)
     if report is not None:

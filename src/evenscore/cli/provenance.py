@@ -43,11 +43,13 @@ def provenance(paths: Iterable[str]) -> dict[str, Any]:
     return {"command": click.get_current_context().meta["words"], "inputs": inputs}
 
 
+def places_of(path: str, folders: Sequence[Path]) -> list[Path]:
+    return [Path(path), *(folder / name for folder in folders for name in (path, Path(path).name))]
+
+
 def found_again(path: str, record: dict[str, Any], folders: Sequence[Path]) -> str | None:
     """An input, where it was or in one of these folders, if it has not changed."""
     digests = [known["sha256"] for known in record["inputs"] if known["path"] == path]
-    places = [
-        Path(path),
-        *(folder / name for folder in folders for name in (path, Path(path).name)),
-    ]
-    return next((str(place) for place in places if digests and _digest(place) in digests), None)
+    return next(
+        (str(p) for p in places_of(path, folders) if digests and _digest(p) in digests), None
+    )

@@ -1,6 +1,7 @@
 """Saved equatings as a command's input, with their examinees' rows where those are needed."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -10,10 +11,12 @@ import numpy as np
 
 from evenscore.cli.equate import equate_command, equated
 from evenscore.cli.parsing import option
-from evenscore.cli.provenance import found_again
+from evenscore.cli.provenance import found_again, places_of
 from evenscore.equating.result import Equating
 from evenscore.errors import DataError, RowsNeeded
 from evenscore.files.saved import load
+from evenscore.files.writing import check_output
+from evenscore.inference.routes import Route
 
 Result = TypeVar("Result")
 
@@ -26,14 +29,20 @@ FOLDER_OPTION = option(
 
 
 def with_saved(
-    work: Callable[[list[Equating]], Result], paths: Sequence[str], folder: str | None
+    work: Callable[[list[Equating]], Result],
+    paths: Sequence[str],
+    folder: str | None,
+    outputs: Sequence[str],
 ) -> Result:
     """If the saved tables are too little for the work, read the examinees' files again."""
     fits = [load(path) for path in paths]
-    try:
+    folders = [Path(path).parent for path in paths] + ([Path(folder)] if folder else [])
+    records = [link.provenance for fit in fits for link in Route.of(fit).links]
+    names = [known["path"] for record in records for known in record.get("inputs", ())]
+    for output in outputs:
+        check_output(output, None, [place for name in names for place in places_of(name, folders)])
+    with suppress(RowsNeeded):
         return work(fits)
-    except RowsNeeded:
-        folders = [Path(path).parent for path in paths] + ([Path(folder)] if folder else [])
     try:
         return work([_with_rows(fit, folders) for fit in fits])
     except RowsNeeded as error:

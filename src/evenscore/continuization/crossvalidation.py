@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from evenscore.arrays import Array, nearest_filled
+from evenscore.arrays import Array, chunks, nearest_filled
 from evenscore.continuization.criteria import Choice, Task, geometric_grid
 from evenscore.continuization.density import Density
 from evenscore.continuization.minimise import minimise, valleys_of
@@ -23,7 +23,7 @@ PAPERS_TOP = 5.0
 _SHORT_FORM = 41
 _COARSE_RATIO = 1.45
 _CENTRAL_SPLITS = 100
-_MOST_FOR_MATRICES = 300
+_SCORES_AT_ONCE = 128
 _TINY = 1e-300
 
 
@@ -48,7 +48,7 @@ class Splits:
             widths = bandwidths[:, column]
             heights = (
                 self._interpolated(widths[0], splits)
-                if (widths == widths[:1]).all() and len(splits) > 50
+                if (widths == widths[:1]).all() and len(splits) > 20
                 else None
             )
             heights = self.density.at(widths[:, None], splits)[:, 0] if heights is None else heights
@@ -64,10 +64,8 @@ class Splits:
         """
         density, kernel = self.density, self.density.smoother.kernel
         scores = density.distribution.range.positions
-        if len(scores) > _MOST_FOR_MATRICES:
-            return None
         stretch, shifts = density.shifts(np.full((len(splits), 1), bandwidth), splits)
-        centre = shifts.mean(axis=0)
+        centre = shifts[:, 0].mean(axis=0)
         offsets = shifts[:, 0] - centre
         radius = max(offsets.max(), -offsets.min(), 1e-30)
         growth = radius / bandwidth * (4 + density.gap / bandwidth) / 2
@@ -75,16 +73,22 @@ class Splits:
         if not count or not (kernel.is_smooth or count == 1):
             return None
         nodes = np.cos(np.pi * (np.arange(count) + 0.5) / count)
-        placed = kernel.density(
-            (scores + centre + radius * nodes[:, None, None] - scores[:, None]) / bandwidth
+        to_powers, masses = (
+            np.linalg.inv(np.vander(nodes)),
+            density.distribution.probabilities[splits],
         )
-        powers = np.tensordot(np.linalg.inv(np.vander(nodes)), placed, axes=1)
-        masses = density.distribution.probabilities[splits]
+        reach = math.hypot(kernel.reach(density.cut_off) * bandwidth, density.gap) + radius
         offsets /= radius
-        heights = masses @ powers[0]
-        for power in powers[1:]:
-            heights *= offsets
-            heights += masses @ power
+        heights = np.zeros(offsets.shape)
+        for block in chunks(len(scores), 1, _SCORES_AT_ONCE):
+            points = scores[block] + centre[block]
+            near = slice(max(int(points[0] - reach), 0), max(int(points[-1] + reach) + 2, 0))
+            placed = kernel.density(
+                (points + radius * nodes[:, None, None] - scores[near, None]) / bandwidth
+            )
+            for power in np.tensordot(to_powers, placed, axes=1):
+                heights[:, block] *= offsets[:, block]
+                heights[:, block] += masses[:, near] @ power
         return np.asarray(heights * (stretch / bandwidth))
 
     def loss_on_grid(self, points: Array, splits: Array) -> Array:

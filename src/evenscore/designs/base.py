@@ -121,7 +121,11 @@ class Design(ABC):
         return self
 
     def sample_records(self) -> list[dict[str, Any]]:
-        return [sample.record() for sample in self.samples]
+        records = [sample.record() for sample in self.samples]
+        if len(pools := self.sampling.pools) == 1 and len(pools[0].makeups) > 1:
+            shared = sum(record["clusters"] for record in records) - len(pools[0].counts)
+            return [record | {"shared_clusters": shared} for record in records]
+        return records
 
     @property
     def is_tabular(self) -> bool:

@@ -195,7 +195,8 @@ class Equating:
 
     def inverse(self) -> "Equating":
         """The equating in the other direction, with its own standard errors."""
-        return self.details.inverse()
+        links = tuple(link.inverse() for link in reversed(self.links))
+        return replace(self.details.inverse(), links=links, provenance=self.provenance)
 
     def with_bootstrap(self, record: dict[str, Any]) -> "Equating":
         rest = {name: value for name, value in record.items() if name != "see"}

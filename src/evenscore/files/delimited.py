@@ -16,7 +16,7 @@ import pandas as pd
 
 from evenscore.arrays import Array
 from evenscore.errors import DataError
-from evenscore.scores.columns import column_key
+from evenscore.scores.columns import column_key, matching_columns
 
 MISSING_WORDS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "."]
 # The first wins a tie: under a single name, a comma can only be a decimal one.
@@ -86,10 +86,16 @@ def header_row(rows: Sequence[Sequence[Any]], keys: set[str]) -> tuple[int, tupl
 
 
 def read_delimited(
-    content: bytes, path: Path | None, name: str, wanted: Sequence[str], decimal: str | None
+    content: bytes,
+    path: Path | None,
+    name: str,
+    wanted: Sequence[str],
+    labels: Sequence[str],
+    decimal: str | None,
 ) -> pd.DataFrame:
     """The index holds each row's line in the file. With a `path`, its first bytes are enough."""
-    layout = find_layout(content[:HEAD_BYTES], name, wanted)
+    layout = find_layout(content[:HEAD_BYTES], name, [*wanted, *labels])
+    as_text = {i for label in labels for i in matching_columns(layout.columns, label)}
     with warnings.catch_warnings():
         warnings.simplefilter("error", pd.errors.ParserWarning)
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -102,6 +108,7 @@ def read_delimited(
                 encoding_errors="backslashreplace",
                 header=layout.header_row,
                 index_col=False,
+                dtype=dict.fromkeys(as_text, str) or None,
                 skip_blank_lines=False,
                 skipinitialspace=True,
                 keep_default_na=False,
@@ -121,7 +128,7 @@ def read_delimited(
     )
     keys = {column_key(column) for column in wanted}
     for i, column in enumerate(layout.columns):
-        if column_key(column) in keys or not keys:
+        if (column_key(column) in keys or not keys) and i not in as_text:
             if decimal is None:
                 _check_grouped_digits(layout, i, name)
             if (numbers := _marked_numbers(frame.iloc[:, i], name, decimal)) is not None:
@@ -135,7 +142,7 @@ def _check_grouped_digits(layout: Layout, column: int, name: str) -> None:
     dotted = [cell for cell in cells if "." in cell and cell != "."]
     is_grouped = all(re.fullmatch(_THOUSANDS.format(r"\."), cell) for cell in dotted)
     if layout.delimiter == ";" and dotted and is_grouped and any(map(str.isdecimal, cells)):
-        raise _ambiguous(layout.columns[column], name, dotted[0])
+        raise ambiguous(layout.columns[column], name, dotted[0])
 
 
 def _marked_numbers(column: "pd.Series[Any]", name: str, decimal: str | None) -> Array | None:
@@ -144,8 +151,16 @@ def _marked_numbers(column: "pd.Series[Any]", name: str, decimal: str | None) ->
         return None
     codes, distinct = pd.factorize(column)
     texts = pd.Series(distinct, dtype=object).astype(str).str.strip()
+    readings = number_readings(texts, decimal or ".,")
+    if len(readings) == 2 and not np.array_equal(readings[0], readings[1], equal_nan=True):
+        raise ambiguous(column.name, name, texts[texts.str.contains("[.,]")].iloc[0])
+    return np.append(readings[0], np.nan)[codes] if readings else None
+
+
+def number_readings(texts: "pd.Series[str]", marks: str) -> list[Array]:
+    """The texts as numbers, under each of these decimal marks that fits them all."""
     readings = []
-    for mark in decimal or ".,":
+    for mark in marks:
         grouping = "[ \u00a0\u202f'" + ("," if mark == "." else ".") + "]"
         pattern = rf"(?:{_THOUSANDS.format(grouping)}|[+-]?\d*)(?:[{mark}]\d+)?(?:[eE][+-]?\d+)?"
         if texts.str.fullmatch(pattern).all():
@@ -154,12 +169,10 @@ def _marked_numbers(column: "pd.Series[Any]", name: str, decimal: str | None) ->
             # What only looks like a number, such as a lone dash, must not pass as missing.
             if np.array_equal(np.isnan(numbers), texts == ""):
                 readings.append(numbers)
-    if len(readings) == 2 and not np.array_equal(readings[0], readings[1], equal_nan=True):
-        raise _ambiguous(column.name, name, texts[texts.str.contains("[.,]")].iloc[0])
-    return np.append(readings[0], np.nan)[codes] if readings else None
+    return readings
 
 
-def _ambiguous(column: object, name: str, value: str) -> DataError:
+def ambiguous(column: object, name: str, value: str) -> DataError:
     return DataError(
         f"Column {column!r} of {name} has numbers like {value}, whose mark may separate thousands or "
         "decimals. Say which mark is the decimal one, with --decimal . or --decimal ,"

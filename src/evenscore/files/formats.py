@@ -60,7 +60,9 @@ def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _parquet(content: bytes, name: str, wanted: Sequence[str], as_stored: bool) -> pd.DataFrame:
     # Without nullable types, a missing cell would turn a column of long numbers into floats.
-    return _numbered(pd.read_parquet(io.BytesIO(content), dtype_backend="numpy_nullable"))
+    frame = pd.read_parquet(io.BytesIO(content), dtype_backend="numpy_nullable")
+    is_data = frame.index.names != [None] or frame.index.dtype.kind not in "iu"
+    return _numbered(frame.reset_index(allow_duplicates=True) if is_data else frame)
 
 
 def _statistical(kind: str) -> Callable[[bytes, str, Sequence[str], bool], pd.DataFrame]:

@@ -11,6 +11,7 @@ from typing import Any, cast
 import msgspec
 import numpy as np
 
+from evenscore.arrays import Array
 from evenscore.designs.base import Design
 from evenscore.designs.neat import possible_cells
 from evenscore.designs.registry import DESIGNS
@@ -87,6 +88,7 @@ def _counts_record(sample: Sample) -> schema.Counts:
         left_out=sample.left_out,
         cells=cells.tolist(),
         counts=sample.counts.ravel()[cells].tolist(),
+        unweighted=None if sample.unweighted is None else sample.unweighted.ravel()[cells].tolist(),
     )
 
 
@@ -144,7 +146,7 @@ def _equating(saved: schema.Saved, name: str) -> Equating:
             saved.see_method,
             is_inverted,
             saved.critical_value,
-            links if part is saved else tuple(link.inverse() for link in reversed(links)),
+            links,
             dict(saved.provenance),
         )
 
@@ -175,11 +177,18 @@ def _design(saved: schema.Saved) -> Design:
 
 def _sample_from(record: schema.Counts) -> Sample:
     ranges = [ScoreRange(*scores) for scores in record.ranges]
-    counts = np.zeros((ranges[0].size, ranges[1].size if len(ranges) > 1 else 1))
-    counts.ravel()[record.cells] = record.counts
+
+    def table(counts: list[float]) -> Array:
+        cells = np.zeros((ranges[0].size, ranges[1].size if len(ranges) > 1 else 1))
+        cells.ravel()[record.cells] = counts
+        return cells
+
+    unweighted = None if record.unweighted is None else table(record.unweighted)
     support = possible_cells(*ranges) if record.anchor_is_internal else None
     variables = tuple(map(Variable, record.columns, ranges))
-    return Sample(record.name, variables, counts, support, record.left_out)
+    return Sample(
+        record.name, variables, table(record.counts), support, record.left_out, None, unweighted
+    )
 
 
 def _refit(

@@ -107,6 +107,7 @@ class Counts(Struct):
     left_out: int
     cells: list[Annotated[int, Meta(ge=0)]]
     counts: list[Positive]
+    unweighted: list[Positive] | None
 
 
 class Input(TypedDict):

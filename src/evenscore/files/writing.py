@@ -1,12 +1,15 @@
 """Writing results to files."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from decimal import Decimal
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from evenscore.atomic import whole_file
@@ -17,7 +20,7 @@ from evenscore.files.saved import json_bytes, to_json
 TABLE_FORMATS = (".csv", ".tsv", ".xlsx")
 FORMATS = (*TABLE_FORMATS, ".json")
 REPORT_FORMATS = (".html", ".htm")
-_SHEET_ROWS = 2**20
+_SHEET_ROWS, _CELL_CHARACTERS = 2**20, 2**15 - 1
 
 
 class Tabular(Protocol):
@@ -61,6 +64,26 @@ def _as_text(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@")) else cell
 
 
+def _for_sheet(cell: Any) -> Any:
+    """A sheet's numbers have 15 digits and its times no zone, so anything more goes in as text."""
+    if isinstance(cell, str) and len(cell) > _CELL_CHARACTERS:
+        raise SettingError(
+            f"A sheet cannot hold a cell of {len(cell):,} characters. Write a CSV file."
+        )
+    is_long = (
+        isinstance(cell, Integral | Decimal) and len(str(cell).lstrip("-0.").replace(".", "")) > 15
+    )
+    return str(cell) if is_long or getattr(cell, "tzinfo", None) else cell
+
+
+def _mapped(table: pd.DataFrame, change: Callable[[Any], Any], kinds: str) -> pd.DataFrame:
+    table = table.copy()
+    for place in (i for i, dtype in enumerate(table.dtypes) if dtype.kind in kinds):
+        cells = [change(cell) for cell in table.iloc[:, place].tolist()]
+        table.isetitem(place, np.fromiter(cells, object, len(cells)))
+    return table
+
+
 def table_bytes(table: pd.DataFrame, path: str | PathLike[str]) -> bytes:
     if Path(path).suffix.lower() == ".xlsx":
         if len(table) >= _SHEET_ROWS:
@@ -70,11 +93,9 @@ def table_bytes(table: pd.DataFrame, path: str | PathLike[str]) -> bytes:
         with pd.ExcelWriter(
             book, engine="xlsxwriter", engine_kwargs={"options": options}
         ) as writer:
-            table.to_excel(writer, index=False, freeze_panes=(1, 0))
+            _mapped(table, _for_sheet, "OiuM").to_excel(writer, index=False, freeze_panes=(1, 0))
         return book.getvalue()
-    table = table.rename(columns=_as_text)
-    for place in (i for i, dtype in enumerate(table.dtypes) if dtype.kind == "O"):
-        table.isetitem(place, table.iloc[:, place].astype(object).map(_as_text).to_numpy())
+    table = _mapped(table.rename(columns=_as_text), _as_text, "O")
     delimiter = "\t" if Path(path).suffix.lower() == ".tsv" else ","
     return table.to_csv(index=False, sep=delimiter, lineterminator="\n").encode()
 

@@ -1,6 +1,7 @@
 """Telling from their scores whether the samples of several designs are the same examinees."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 from typing import TypeAlias
 
@@ -22,7 +23,8 @@ def same_examinees(designs: Sequence[Design]) -> list[list[Member]]:
     """Every sample, in sets of the same examinees. Two samples of one design never are."""
 
     def sample(member: Member) -> Sample:
-        return designs[member[0]].samples[member[1]]
+        own = designs[member[0]].samples[member[1]]
+        return own if own.unweighted is None else replace(own, counts=own.unweighted)
 
     def form_axes(member: Member) -> list[int]:
         return [axis for form in designs[member[0]].forms for s, axis in form if s == member[1]]

@@ -35,6 +35,8 @@ def _check(topic: str, finding: str, is_worry: bool | np.bool_, advice: str) -> 
 
 def table_checks(fit: Equating) -> Iterator[Check]:
     """Of the result as a whole."""
+    if not fit.summary.samples:
+        return
     if counts := fit.counts:
         yield _precision(fit, *counts)
     marked = fit.details.no_data()
@@ -77,7 +79,9 @@ def data_checks(fit: Equating) -> Iterator[Check]:
     """Of one equating's samples and design."""
     for sample in fit.summary.samples:
         if (share := sample["left_out"] / (sample["size"] + sample["left_out"])) > MANY_LEFT_OUT:
-            finding = f"{share:.1%} of {sample['name']} had a missing score, and were left out."
+            finding = (
+                f"{share:.1%} of {sample['name']} had no usable score or weight, and were left out."
+            )
             yield Check("Exclusions", finding, "If they differ from the rest, the table is biased.")
     if anchor := fit.diagnostics.get("anchor"):
         yield _anchor(fit, *anchor["correlation"].values())

@@ -105,10 +105,17 @@ def _sampling(samples: list[dict[str, Any]]) -> list[str]:
         " and ".join(f"{s[name]:,}" for s in samples if name in s)
         for name in ("effective_size", "clusters")
     )
+    shared = (
+        f", {n:,} of them in both samples"
+        if (n := samples and samples[0].get("shared_clusters"))
+        else ""
+    )
     return [
-        f"Examinees with a missing score ({left_out:,}) were left out." if left_out else "",
+        f"Examinees with a missing score{' or no weight' * bool(worth)} ({left_out:,}) were left out."
+        if left_out
+        else "",
         worth and f"Sampling weights were applied, for effective sample sizes of {worth}.",
-        clusters and f"The examinees were sampled in {clusters} clusters.",
+        clusters and f"The examinees were sampled in {clusters} clusters{shared}.",
     ]
 
 

@@ -53,6 +53,7 @@ _HEADINGS = {
     "size": "Examinees",
     "effective_size": "Effective size",
     "clusters": "Clusters",
+    "shared_clusters": "In both",
     "left_out": "Left out",
     "links": "In links",
     "mean": "Mean",
@@ -120,7 +121,7 @@ def report_html(fit: Equating) -> str:
     evidence = [_evidence(link, f"Link {i}" * bool(fit.links)) for i, link in enumerate(links, 1)]
     checks = [("", check) for check in table_checks(fit)]
     checks += [(part.label, check) for part in evidence for check in part.checks]
-    command = fit.provenance.get("command")
+    command = None if fit.inverted else fit.provenance.get("command")
     return (
         _templates()
         .get_template("report.html")

@@ -41,6 +41,7 @@ def _sample(record: dict[str, Any]) -> str:
         for name, text in (
             ("effective_size", "weighted, worth {:,}"),
             ("clusters", "{:,} clusters"),
+            ("shared_clusters", "{:,} of them in both samples"),
         )
         if name in record
     ]

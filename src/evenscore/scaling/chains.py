@@ -62,6 +62,9 @@ def _joined(links: tuple[Equating, ...], inverted: bool) -> Equating:
         for members in same_examinees([links[i].details.design() for i in sampled])
     ]
     sharing = {index for members in sets if len(members) > 1 for index, _ in members}
+    # Only the rows can show whether two links have clusters in common.
+    clustered = {i for i in sampled if any("clusters" in s for s in links[i].summary.samples)}
+    sharing |= clustered if len(clustered) > 1 else set()
     together = [i for i in sampled if i in sharing or _has_derivative(links[i])]
     variance, see_method = _joint_variance(route, together)
     for index in set(range(len(links))) - set(together):

@@ -7,7 +7,7 @@ import numpy as np
 
 from evenscore.arrays import Array
 from evenscore.equating.result import Equating
-from evenscore.errors import DataError, SettingError
+from evenscore.errors import DataError, SettingError, warn
 from evenscore.options import is_sequence, number, some_of
 from evenscore.scores.columns import MISSING, Source
 from evenscore.scores.ranges import ScoreRange
@@ -52,8 +52,12 @@ def scale(
     )
     record = {"old_form": values.tolist(), "rounding": rounding, "floor": floor, "ceiling": ceiling}
     added = fit.added_columns | dict(zip(COLUMNS, columns, strict=True))
-    # Any cut is dropped, since it may rest on another scale.
-    return replace(fit, added_columns=added, reporting={"scale": record})
+    reporting = fit.reporting | {"scale": record}
+    if reporting.get("cut", {}).get("on_scale") and record != fit.reporting["scale"]:
+        warn(
+            f"The cut of {reporting.pop('cut')['cut']:g} was on the scale that this replaces. Give it again."
+        )
+    return replace(fit, added_columns=added, reporting=reporting)
 
 
 def interpolate(values: Array, positions: Array) -> Array:

@@ -1,5 +1,6 @@
 """Reading checked numbers out of a data frame."""
 
+import re
 import unicodedata
 from dataclasses import dataclass
 from numbers import Real
@@ -16,6 +17,7 @@ from evenscore.scores.ranges import GRID_TOLERANCE, ScoreRange
 
 MISSING = -1
 _SHOWN_ROWS = 5
+_WHOLE_NUMBER = re.compile(r"0*(\d+)(?:[.,]0{1,2})?")
 _LARGEST = 2**30
 
 
@@ -25,8 +27,9 @@ def tidy(text: object) -> str:
 
 
 def label_of(value: object) -> str:
-    """1 and 1.0 are the same label."""
-    return f"{value:.15g}" if isinstance(value, float) else tidy(value)
+    """1, 1.0 and 001 are one label, since programs save it in all these ways. 1.1 and 1.10 are two."""
+    text = f"{value:.15g}" if isinstance(value, float) else tidy(value)
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
 def column_key(name: object) -> str:

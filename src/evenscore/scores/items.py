@@ -48,6 +48,7 @@ def read_responses(
     "blank" if empty cells are skipped items.
     """
     patterns = [column_key(pattern) for pattern in ([items] if isinstance(items, str) else items)]
+    skip = [*skip, *source.frame.attrs.get("other_form", ())]
     skipped = {"", *(column_key(name) for name in skip if name is not None)}
     keys = {
         name: column_key(name) for name in source.frame.columns if column_key(name) not in skipped

@@ -8,7 +8,7 @@ import pandas as pd
 
 from evenscore.errors import DataError, SettingError, warn
 from evenscore.options import is_sequence, some_of
-from evenscore.scores.columns import Source, column_key, label_of
+from evenscore.scores.columns import Source, column_key, label_of, matching_columns
 
 # Labels that say for themselves which form is the new one.
 _PLAIN_LABELS = (("x", "y"), ("new", "old"))
@@ -20,7 +20,7 @@ def split_forms(data: Any, column: str, values: Any = None) -> tuple[pd.DataFram
     """X's rows and Y's, from one frame whose `column` says who took which form.
 
     `values` is X's label and then Y's. It can be left out if they are x and y, or new and old.
-    A column that is empty for just one form, as the other form's items are, is dropped there.
+    An item whose column is empty for one form is not in that form.
     """
     source = Source.of(data, "the data")
     codes, labels = source.categories(column)
@@ -39,16 +39,17 @@ def split_forms(data: Any, column: str, values: Any = None) -> tuple[pd.DataFram
         warn(f"Left out {others.sum():,} rows of {source.name} with another form: {names}.")
     parts = [source.frame[mask] for mask in masks]
     filled = [part.notna().any().to_numpy() for part in parts]
-    x, y = (part.loc[:, filled[i] | ~filled[1 - i]] for i, part in enumerate(parts))
-    for part, value in zip((x, y), values, strict=True):
+    for i, (part, value) in enumerate(zip(parts, values, strict=True)):
         part.attrs["file"] = f"form {label_of(value)} of {source.name}"
-    return x, y
+        part.attrs["other_form"] = part.columns[filled[1 - i] & ~filled[i]].tolist()
+    return parts[0], parts[1]
 
 
 def from_wide(table: Any, rows: str = "score", columns: str = "anchor") -> pd.DataFrame:
     """A wide frequency table as a long one, with the columns `rows`, `columns` and "count".
 
-    Its first column holds one score, and each other column's name is a second score or a form.
+    Its column `rows`, or else its first, holds one score. The others are named for a second score
+    or a form.
     An empty cell counts nobody. A last row or column of totals is checked, and left out.
     """
     source = Source.of(table, "the table")
@@ -58,8 +59,11 @@ def from_wide(table: Any, rows: str = "score", columns: str = "anchor") -> pd.Da
             f"{source.name} is not a wide table. It needs a column of scores, and then a column of "
             "counts for each form or for each value of the second score."
         )
+    first = next(iter(matching_columns(list(frame.columns), rows)), 0)
     named = [
-        i for i in range(1, frame.shape[1]) if frame.iloc[:, i].notna().any() or frame.columns[i]
+        i
+        for i in range(frame.shape[1])
+        if i != first and (frame.iloc[:, i].notna().any() or frame.columns[i])
     ]
     names = frame.columns[named].tolist()
     counts = np.nan_to_num(
@@ -67,7 +71,7 @@ def from_wide(table: Any, rows: str = "score", columns: str = "anchor") -> pd.Da
             [source.numbers_in(frame.iloc[:, i], frame.columns[i], False) for i in named], float
         ).T
     )
-    scores = frame.iloc[:, 0]
+    scores = frame.iloc[:, first]
     if column_key(names[-1]) in _MARGINS:
         names, counts = names[:-1], _without_margin(counts.T, "column", source).T
     if column_key(scores.iloc[-1]) in _MARGINS:

@@ -56,16 +56,13 @@ class Rows:
             table += np.bincount(self.cells[rows] - MISSING, own, len(table))
         return table[1:].reshape(shape)
 
-    def examinees(self, chosen: Mask) -> int:
-        return int(chosen.sum() if self.counts is None else self.counts[chosen].sum())
-
 
 @dataclass(frozen=True, eq=False)
 class Sample:
     """Counts by a first and a second score. With one score, the table has one column.
 
     `support` marks the cells that can occur, where some cannot. Weighted counts sum to the
-    effective sample size.
+    effective sample size, and have the plain ones beside them in `unweighted`.
     """
 
     name: str
@@ -74,6 +71,7 @@ class Sample:
     support: Mask | None = None
     left_out: int = 0
     rows: Rows | None = None
+    unweighted: Array | None = None
 
     @cached_property
     def size(self) -> int:
@@ -81,9 +79,7 @@ class Sample:
 
     @property
     def examinees(self) -> int:
-        if self.rows is None or self.rows.weights is None:
-            return self.size
-        return self.rows.examinees(self.rows.cells != MISSING)
+        return self.size if self.unweighted is None else round(float(self.unweighted.sum()))
 
     @property
     def is_simple(self) -> bool:
@@ -114,8 +110,15 @@ class Sample:
     def subset(self, keep: Mask, label: str) -> "Sample":
         assert self.rows is not None
         rows = replace(self.rows, cells=np.where(keep, self.rows.cells, MISSING))
-        table = rows.table(self.counts.shape)
-        return Sample(f"{label} of {self.name}", self.variables, table, self.support, rows=rows)
+        return _sample_of(f"{label} of {self.name}", self.variables, rows, self.support)
+
+
+def _sample_of(
+    name: str, variables: tuple[Variable, ...], rows: Rows, support: Mask | None
+) -> Sample:
+    shape = (variables[0].range.size, variables[1].range.size if len(variables) == 2 else 1)
+    unweighted = None if rows.weights is None else replace(rows, weights=None).table(shape)
+    return Sample(name, variables, rows.table(shape), support, 0, rows, unweighted)
 
 
 def resample_counts(
@@ -136,31 +139,28 @@ def tabulate(
     """Count the rows of a data frame. Rows with a missing score are left out, with a warning."""
     counts = source.counts(counting.count)
     positions = [source.positions(v.column, v.range, counts) for v in variables]
-    shape = (variables[0].range.size, variables[1].range.size if len(variables) == 2 else 1)
     cells, complete = positions[0], positions[0] != MISSING
     if len(variables) == 2:
         complete &= positions[1] != MISSING
-        cells *= shape[1]
+        cells *= variables[1].range.size
         cells += positions[1]
+    if (weights := counting.weights(source, complete, counts)) is not None:
+        complete &= weights > 0
     left_out = 0
     if not complete.all():
         left_out = int((~complete).sum() if counts is None else counts[~complete].sum())
         cells = np.where(complete, cells, MISSING)
-    if (weights := counting.weights(source, complete, counts)) is not None:
-        complete &= weights > 0
-        cells = np.where(complete, cells, MISSING)
     rows = Rows(source, cells, counts, weights, counting.clusters(source, complete))
-    table = rows.table(shape)
-    if support is not None and table[~support].any():
+    sample = replace(_sample_of(source.name, variables, rows, support), left_out=left_out)
+    if support is not None and sample.counts[~support].any():
         source.reject(
             variables[1].column,
             np.append(~support, False)[cells],
             f"anchor scores that are impossible for their total in {variables[0].column!r}",
             "An internal anchor is part of the total. Check the ranges and the anchor type.",
         )
-    sample = Sample(source.name, variables, table, support, left_out, rows)
     check_spread(sample)
-    if not counting.columns and table.max() == 1:
+    if not counting.columns and sample.counts.max() == 1:
         _check_not_a_frequency_table(source, sample)
     if left_out:
         warn(left_out_note(sample))
@@ -184,7 +184,8 @@ def _check_not_a_frequency_table(source: Source, sample: Sample) -> None:
 
 def left_out_note(sample: Sample) -> str:
     noun = "examinee" if sample.left_out == 1 else "examinees"
-    return f"Left out {sample.left_out:,} {noun} of {sample.name} with a missing score."
+    reason = "a missing score" + " or a weight of 0" * (sample.unweighted is not None)
+    return f"Left out {sample.left_out:,} {noun} of {sample.name} with {reason}."
 
 
 def check_spread(sample: Sample) -> None:

@@ -43,7 +43,10 @@ def _workbook(scorer: Scorer, path: Path, out: Out) -> None:
     for warning in dropped:
         warn(f"{path}: {warning.message}")
     sheet = book[frame.attrs["sheet"]]
-    for column, (name, values) in enumerate(added.items(), start=frame.shape[1] + 1):
+    merged = [
+        c.max_col for c in sheet.merged_cells.ranges if c.max_row >= frame.attrs["header_row"]
+    ]
+    for column, (name, values) in enumerate(added.items(), max([frame.shape[1], *merged]) + 1):
         for row, value in {frame.attrs["header_row"]: name, **values.dropna().to_dict()}.items():
             if sheet.cell(row, column).value is not None:
                 raise DataError(

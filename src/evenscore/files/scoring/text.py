@@ -3,15 +3,23 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator
-from itertools import islice, tee
+from contextlib import suppress
+from itertools import chain, islice, tee
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 
 from evenscore.atomic import whole_file
-from evenscore.errors import DataError
-from evenscore.files.delimited import HEAD_BYTES, MISSING_WORDS, Layout, find_layout
+from evenscore.errors import DataError, SettingError
+from evenscore.files.delimited import (
+    HEAD_BYTES,
+    MISSING_WORDS,
+    Layout,
+    ambiguous,
+    find_layout,
+    number_readings,
+)
 from evenscore.files.reading import read_bytes
 from evenscore.files.scoring.scorer import Scorer
 from evenscore.scores.columns import MISSING
@@ -19,9 +27,15 @@ from evenscore.scores.columns import MISSING
 _ROWS_AT_ONCE = 10_000
 
 
-def score_text(scorer: Scorer, path: Path, out: str | PathLike[str]) -> None:
+def score_text(scorer: Scorer, path: Path, out: str | PathLike[str], decimal: str | None) -> None:
     layout = find_layout(read_bytes(path, HEAD_BYTES), scorer.name, [scorer.score])
-    extender = _Extender(scorer, layout)
+    extender = _Extender(scorer, layout, decimal)
+    suffix, has_tabs = Path(out).suffix.lower(), layout.delimiter == "\t"
+    is_renamed = suffix != path.suffix.lower() and len(layout.columns) > 1
+    if is_renamed and suffix == (".csv" if has_tabs else ".tsv"):
+        raise SettingError(
+            f"The scored file keeps the separators of {path}, so it cannot be a {suffix} file."
+        )
     # Plain UTF-8 keeps a byte-order mark as a character, so the output has one only if the input did.
     encoding = layout.encoding.removesuffix("_sig")
     with (
@@ -40,20 +54,28 @@ def _records(
 ) -> Iterator[tuple[str, list[str], int]]:
     """Each row's text as it stands in the file, its cells, and the line on which it ends."""
     parsed, kept = tee(lines)
-    reader, done = csv.reader(parsed, delimiter=delimiter, skipinitialspace=True, strict=True), 0
+    # The empty line at the end is a row of its own, unless a quote is still open.
+    reader, done = csv.reader(chain(parsed, [""]), delimiter=delimiter, skipinitialspace=True), 0
     try:
         for cells in reader:
             taken, done = reader.line_num - done, reader.line_num
-            yield next(kept) if taken == 1 else "".join(islice(kept, taken)), cells, done
+            if taken == 1:
+                yield next(kept, ""), cells, done
+            elif len(texts := list(islice(kept, taken))) == taken:
+                yield "".join(texts), cells, done
+            else:
+                raise csv.Error(f"the quote in line {done - taken + 1} is never closed")
     except (csv.Error, UnicodeError) as error:
         raise DataError(
-            f"{name} cannot be read near line {reader.line_num}: {error}. Check its quotes."
+            f"{name} cannot be read near line {done + 1}: {error}. Look for a stray quote, or a very "
+            "long cell."
         ) from None
 
 
 class _Extender:
-    def __init__(self, scorer: Scorer, layout: Layout) -> None:
+    def __init__(self, scorer: Scorer, layout: Layout, decimal: str | None) -> None:
         self._scorer, self._layout = scorer, layout
+        self._marks = decimal or ".,"
         self._place, self._delimiter = scorer.place_among(layout.columns), layout.delimiter
         cells = [cell for row in layout.first_rows for cell in row]
         has_points = any(
@@ -63,7 +85,7 @@ class _Extender:
         if is_single and not has_commas:
             self._delimiter = "\t" if scorer.name.lower().endswith(".tsv") else ","
         # Semicolons mark a spreadsheet that expects decimal commas, unless the file shows otherwise.
-        mark = "," if self._delimiter == ";" and not has_points else "."
+        mark = "," if self._delimiter == ";" and decimal != "." and not has_points else "."
         columns = [
             [f"{v:.10g}" if name == "reported" else f"{v:.6f}" for v in values[:-1]] + [""]
             for name, values in scorer.added.items()
@@ -96,23 +118,38 @@ class _Extender:
             body = text.rstrip("\r\n")
             ending = text[len(body) :]
             if len(cells) != width:
-                body += self._delimiter * self._lacking(cells, line)
+                body, ending = self._evened(body, ending, cells, line)
                 cells.extend([""] * width)
             if (position := known.get(cells[place])) is None:
                 position = known[cells[place]] = self._position(cells[place], line)
             tally[position != MISSING] += 1
             yield f"{body}{tails[position]}{ending}"
 
-    def _lacking(self, cells: list[str], line: int) -> int:
-        if len(cells) > len(self._layout.columns):
+    def _evened(self, body: str, ending: str, cells: list[str], line: int) -> tuple[str, str]:
+        """A short row is filled up, and separators after the last column move behind the new cells."""
+        extra = self._delimiter * (len(cells) - len(self._layout.columns))
+        if not body.endswith(extra):
             raise DataError(
                 f"Line {line} of {self._scorer.name} has more cells than there are column names. "
                 "Correct it."
             )
-        return len(self._layout.columns) - len(cells)
+        lacking = self._delimiter * (len(self._layout.columns) - len(cells))
+        return body.removesuffix(extra) + lacking, extra + ending
 
     def _position(self, cell: str, line: int) -> int:
-        if cell.strip() in MISSING_WORDS:
+        """Where 1,000 can be read two ways, the range can still rule one out."""
+        if (cell := cell.strip()) in MISSING_WORDS:
             return MISSING
-        score = pd.Series([cell.replace(",", ".")], pd.Index([line], name="line"), dtype=object)
-        return int(self._scorer.positions(score)[0])
+
+        def position(score: object) -> int:
+            return int(self._scorer.positions(pd.Series([score], pd.Index([line], name="line")))[0])
+
+        is_plain = self._marks != "," and self._layout.delimiter != ";" and "," not in cell
+        readings = number_readings(pd.Series([cell]), "." if is_plain else self._marks)
+        found = set()
+        for reading in readings:
+            with suppress(DataError):
+                found.add(position(reading[0]))
+        if len(found) > 1:
+            raise ambiguous(self._scorer.score, self._scorer.name, f"{cell} in line {line}")
+        return found.pop() if found else position(readings[0][0] if readings else cell)
