@@ -21,7 +21,7 @@ GRID_STEP = 0.01
 PAPERS_TOP = 5.0
 # Forms with more scores than this are searched further, if the paper's grid ends too soon.
 _SHORT_FORM = 41
-_COARSE_RATIO = 1.45
+_COARSE_RATIO, _FINE_RATIO = 1.45, 1.03
 _CENTRAL_SPLITS = 100
 _SCORES_AT_ONCE = 128
 _TINY = 1e-300
@@ -158,7 +158,11 @@ def grid_optima(splits: Splits, top: int) -> Array:
     everyone = np.arange(len(splits.held_out))
     density = splits.density
     if not density.smoother.kernel.is_smooth:
-        return np.asarray(splits.loss_on_grid(np.arange(1, top + 1), everyone).argmin(axis=1) + 1.0)
+        points = np.arange(1.0, top + 1)
+        if density.distribution.range.size > _SHORT_FORM:
+            count = math.ceil(math.log(top) / math.log(_FINE_RATIO))
+            points = np.unique(np.rint(geometric_grid(1, top, count)))
+        return np.asarray(points[splits.loss_on_grid(points, everyone).argmin(axis=1)])
     # Any narrower, and the density at a score far exceeds its probability.
     bottom = 70 * density.smoother.kernel.density(np.zeros(1))[0]
     bottom = 1 if density.distribution.variance.min() < 2 else bottom

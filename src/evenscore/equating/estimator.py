@@ -18,6 +18,7 @@ from evenscore.equating.postsmoothing import smooth_function
 from evenscore.equating.settings import Blend, Settings
 from evenscore.equating.weights import link_with_chosen_weights
 from evenscore.errors import FitError, require
+from evenscore.presmoothing.models import Search
 from evenscore.presmoothing.smoothers import Unsmoothed, presmooth
 
 
@@ -28,6 +29,12 @@ class Estimator:
     design: Design
     settings: Settings | Blend
     inverted: bool = False
+
+    @property
+    def cells(self) -> int:
+        """The numbers that one replicate needs at a time, to size the batches."""
+        longest = max(self.design.range_of(form).size for form in (0, 1))
+        return self.design.cells + _derivatives(self.settings) * longest**2
 
     def run(self, draws: Sequence[Array]) -> Run | BlendedRun:
         return _estimate(self.design, self.settings, draws)
@@ -58,6 +65,16 @@ class Estimator:
                 failed[kinds == kind] = True if error.members is None else error.members
                 raise FitError(str(error), failed) from None
         return np.asarray(np.concatenate(parts)[np.argsort(np.argsort(kinds, kind="stable"))])
+
+
+def _derivatives(settings: Settings | Blend) -> int:
+    """How many equatings these settings differentiate at once, before they have their result."""
+    if isinstance(settings, Blend):
+        return sum(map(_derivatives, settings.parts))
+    has_pairs = any(isinstance(m, Search) and m.criterion == "asee" for m in settings.presmooth)
+    return 4 * has_pairs + sum(
+        [settings.postsmooth is not None, settings.plan.weight == "seed-test"]
+    )
 
 
 def _estimate(

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
@@ -18,15 +17,17 @@ LOWEST_RANK = 0.005
 _LEAST_KNOTS = 5
 
 
-@lru_cache(maxsize=16)
-def _natural_spline(knots: int) -> tuple[Array, Array]:
-    """From values at knots a step apart: the second derivatives, and the integral of their square."""
-    from scipy.interpolate import CubicSpline
+def _penalised(penalty: float, weights: Array, values: Array) -> Array:
+    """Reinsch's banded system for knots a step apart. It gives the second derivatives at the knots."""
+    from scipy.linalg.lapack import dgbsv
 
-    places = np.arange(knots)
-    bends = CubicSpline(places, np.eye(knots), bc_type="natural")(places, 2)
-    sums, rises = bends[1:] + bends[:-1], np.diff(bends, axis=0)
-    return bends, sums.T @ sums / 4 + rises.T @ rises / 12
+    w, bands = penalty * weights, np.zeros((7, len(values) - 2))
+    bands[4] = 2 / 3 + w[:-2] + 4 * w[1:-1] + w[2:]
+    bands[3, 1:] = bands[5, :-1] = 1 / 6 - 2 * (w[1:-2] + w[2:-1])
+    bands[2, 2:] = bands[6, :-2] = w[2:-2]
+    bends = np.zeros(len(values))
+    bends[1:-1] = dgbsv(2, 2, bands, np.diff(values, 2))[2]
+    return bends
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ class Splines:
                 below,
             )
             level[last + 1 :], slope[last + 1 :] = ends[2] + above * np.arange(size - last), above
-            bends, inside = _natural_spline(len(values))[0] @ values, slice(first + 1, last + 1)
+            bends, inside = _penalised(0, values, values), slice(first + 1, last + 1)
             level[inside], square[inside], cube[inside] = (
                 values[:-1],
                 bends[:-1] / 2,
@@ -112,23 +113,23 @@ def smooth_function(
 
 
 def _smoothing_spline(values: Array, errors: Array, smoothness: float) -> Array:
-    """The spline's values at its knots.
-
-    In the eigenvectors of the roughness, every penalty's misfit is a short sum, so the penalty
-    that meets the constraint costs one decomposition rather than a spline for each trial.
-    """
+    """The spline's values at its knots."""
     from scipy.optimize import brentq
 
-    roughness, vectors = np.linalg.eigh(_natural_spline(len(values))[1] * np.outer(errors, errors))
-    roughness = np.concatenate([[0, 0], np.maximum(roughness[2:] / roughness[-1], 1e-18)])
-    parts = vectors.T @ (values / errors)
+    places, weights = np.arange(len(values)), np.square(errors / errors.max())
+    line = np.polyval(np.polyfit(places, values, 1, w=1 / errors), places)
 
     def removed(log_penalty: float) -> Array:
-        return np.asarray(parts * (1 - 1 / (1 + np.exp(log_penalty) * roughness)))
+        bends = _penalised(penalty := np.exp(log_penalty), weights, values - line)
+        return np.asarray(penalty * weights * np.convolve(bends, [1, -2, 1], "same"))
 
-    def excess(log_penalty: float) -> float:
-        return float(np.square(removed(log_penalty)).sum() / len(values) - smoothness)
+    def excess(misses: Array) -> float:
+        return float(np.square(misses / errors).sum() / len(values) - smoothness)
 
-    low, high = -40.0, 70.0
-    penalty = high if excess(high) <= 0 else low if excess(low) >= 0 else brentq(excess, low, high)
-    return np.asarray(values - errors * (vectors @ removed(penalty)))
+    # The penalty at which only a line is left grows as the fourth power of the length.
+    low, high = -30.0, 4 * np.log(len(values)) + 8 - np.log(weights.min())
+    if excess(values - line) <= 0 or excess(removed(high)) <= 0:
+        return np.asarray(line)
+    if excess(removed(low)) >= 0:
+        return values
+    return np.asarray(values - removed(brentq(lambda p: excess(removed(p)), low, high, xtol=1e-9)))

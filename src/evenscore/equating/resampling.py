@@ -81,7 +81,7 @@ def resample(
     estimator: Estimator, replicates: int, rng: Seed, progress: bool | None = None
 ) -> Replicates:
     design = estimator.design
-    return replicate(estimator.equated, design.resample, design.cells, replicates, rng, progress)
+    return replicate(estimator.equated, design.resample, estimator.cells, replicates, rng, progress)
 
 
 def _report(failures: Counter[str], replicates: int) -> None:

@@ -69,7 +69,7 @@ def bootstrap(
     estimators = [link.origin.estimator for link in route.links]
     seed = estimators[0].settings.seed if rng is None else rng
     if fit.links:
-        overlap = Overlap([estimator.design for estimator in estimators])
+        overlap = Overlap(estimators)
         found = route.resample(overlap, range(len(estimators)), replicates, seed, progress)
     else:
         found = resample(estimators[0], replicates, seed, progress)

@@ -131,7 +131,7 @@ def compare(
     fits, step = (first, second), first.conversion.target.step
     routes = [Route.of(fit) for fit in fits]
     links = [link for route in routes for link in route.links]
-    overlap = Overlap([link.origin.estimator.design for link in links])
+    overlap = Overlap([link.origin.estimator for link in links])
     counts = [fit.counts[0] for fit in fits if fit.counts]
     chosen = _chosen_rows(first.scores, scores, counts[0] + counts[1])
     difference = first.equated - second.equated

@@ -94,7 +94,7 @@ def invariance(
         return np.asarray(np.stack(each, axis=1) - whole.equated(joined)[:, None])
 
     observed = departures([d for design in designs for d in design.observed()])
-    draw, cells = _resampler(designs), whole.design.cells * len(designs)
+    draw, cells = _resampler(designs), whole.cells * len(designs)
     seed = whole.settings.seed if rng is None else rng
     found = replicate(departures, draw, cells, replicates, seed, progress)
     new, old = (whole.design.counts_of(form ^ fit.inverted) for form in (0, 1))

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from evenscore.arrays import Array
-from evenscore.designs.base import Design
+from evenscore.equating.estimator import Estimator
 from evenscore.errors import DataError, RowsNeeded
 from evenscore.inference.recognition import Member, mostly_the_same, rows_align, same_examinees
 from evenscore.scores.columns import MISSING
@@ -18,7 +18,8 @@ from evenscore.scores.sampling import Pool, SameRows, Sampling, makeup, pools_of
 class Overlap:
     """The samples of several designs: those that are one table, and the pools of all others."""
 
-    def __init__(self, designs: Sequence[Design]) -> None:
+    def __init__(self, estimators: Sequence[Estimator]) -> None:
+        designs = [estimator.design for estimator in estimators]
         if not all(design.sample_records() for design in designs):
             raise DataError(
                 "An equating from item parameters has no standard errors, so a difference from it cannot "
@@ -43,11 +44,8 @@ class Overlap:
             else:
                 raise _unmatched(samples)
         self.sampling = Sampling([*pools, *pools_of(by_rows)])
-
-    @property
-    def cells(self) -> int:
         draws = sum(len(pool.counts) for pool in self.sampling.pools)
-        return max(design.cells for design in self.designs) + draws
+        self.cells = max(estimator.cells for estimator in estimators) + draws
 
     def _sample(self, member: Member) -> Sample:
         return self.designs[member[0]].samples[member[1]]

@@ -108,12 +108,8 @@ class Modelled(Tabulation):
 
 def _response(fit: Calibration, gradient: Array) -> Response:
     counts = fit.objective.likelihood.counts
-    no_cells = np.zeros(len(counts), np.intp), None, np.zeros((1, gradient.shape[1]))
-    return RowResponse(
-        counts,
-        no_cells,
-        [(fit.row_scores, np.ones(len(counts)), fit.inverse_information @ gradient)],
-    )
+    slopes = fit.inverse_information @ gradient
+    return RowResponse(counts, None, [(fit.row_scores, np.ones(len(counts)), slopes)])
 
 
 class Calibrated(ModelledDesign, RowDesign):

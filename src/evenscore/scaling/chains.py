@@ -95,7 +95,7 @@ def _joint_variance(route: Route, indices: Sequence[int]) -> tuple[Array, str]:
     variance, origins = np.zeros(len(route.stops[0])), [route.links[i].origin for i in indices]
     if not origins:
         return variance, "analytic"
-    overlap = Overlap([origin.estimator.design for origin in origins])
+    overlap = Overlap([origin.estimator for origin in origins])
     if all(origin.run.is_differentiable for origin in origins):
         responses = overlap.joined([route.responses(i) for i in indices])
         return variance + overlap.sampling.variance(responses)[0], "analytic"

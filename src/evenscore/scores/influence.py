@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from evenscore.arrays import Array, transposed
+
+# Of two arrays of (batch, n, outputs), summed over n: for each output, or for each two.
+Product: TypeAlias = Callable[[Array, Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,20 +45,28 @@ class Influence:
         values: Array = (scales @ self.rows[:, rows])[:, :, 0]
         return values if self.columns is None else values + self.columns[:, columns]
 
-    def dense(self) -> Array:
-        """The derivatives at every cell, as (batch, J, L, outputs)."""
-        values: Array = transposed(self.scales)[:, None] @ self.rows
-        return values if self.columns is None else values + self.columns[:, None]
+    def summed(self, tables: Array) -> Array:
+        """The first member's derivatives, summed with each table's weights: (tables, outputs)."""
+        by_term = (tables @ self.scales[0].T).reshape(len(tables), -1)
+        sums: Array = by_term @ self.rows[0].reshape(-1, self.rows.shape[3])
+        return sums if self.columns is None else sums + tables.sum(axis=1) @ self.columns[0]
 
-    def variance(self, table: Array) -> Array:
-        """Of one examinee drawn from `table`, as (batch, outputs)."""
-        return np.maximum(self._spread(table, _diagonal_product), 0)
+    def by_column(self, table: Array) -> Array:
+        """The same for one table, within each of its columns: (columns, outputs)."""
+        by_term = (table.T[:, :, None] * self.scales[0].T[:, None]).reshape(table.shape[1], -1)
+        sums: Array = by_term @ self.rows[0].reshape(-1, self.rows.shape[3])
+        return sums if self.columns is None else sums + table.sum(axis=0)[:, None] * self.columns[0]
 
-    def covariance(self, table: Array) -> Array:
-        spread = self._spread(table, lambda left, right: transposed(left) @ right)
-        return np.asarray((spread + transposed(spread)) / 2)
+    def member(self, index: int) -> "Influence":
+        def own(part: Array) -> Array:
+            return part if len(part) == 1 else part[index : index + 1]
 
-    def _spread(self, table: Array, product: Callable[[Array, Array], Array]) -> Array:
+        return Influence(
+            own(self.rows), own(self.scales), None if self.columns is None else own(self.columns)
+        )
+
+    def moments(self, table: Array, product: Product) -> tuple[Array, Array]:
+        """The derivatives' products and the derivatives, each summed with the weights of `table`."""
         batch, size, terms, outputs = self.rows.shape
         rows = self.rows.reshape(batch, size * terms, outputs)
         weighted = table[:, :, None, :] * self.scales[:, None]
@@ -64,16 +76,11 @@ class Influence:
         weighted = weighted.reshape(len(weighted), size * terms, -1)
         mean = weighted.sum(axis=2)[:, None] @ rows
         if self.columns is None:
-            return product(rows, dual) - product(mean, mean)
+            return product(rows, dual), mean
         shares = table.sum(axis=1)
-        mean = mean + shares[:, None] @ self.columns
         dual += weighted @ (2 * self.columns)
         own = product(self.columns, shares[:, :, None] * self.columns)
-        return np.asarray(product(rows, dual) + own - product(mean, mean))
-
-
-def _diagonal_product(left: Array, right: Array) -> Array:
-    return np.asarray(np.einsum("bno,bno->bo", left, right))
+        return product(rows, dual) + own, mean + shares[:, None] @ self.columns
 
 
 def column_influence(gradient: Array, tables: Array) -> Influence:

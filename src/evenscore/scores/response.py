@@ -1,13 +1,14 @@
 """How equated scores respond to one sample: the source of every standard error."""
 
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from evenscore.arrays import Array, chunks
-from evenscore.scores.influence import Influence, total_influence
+from evenscore.arrays import Array, chunks, transposed
+from evenscore.scores.influence import Influence, Product, total_influence
 
 # A linear map of the outputs, applied along the last axis of an array.
 Change: TypeAlias = Callable[[Array], Array]
@@ -15,36 +16,54 @@ Change: TypeAlias = Callable[[Array], Array]
 Linear: TypeAlias = tuple[Array, Array, Array]
 
 
-class Response(Protocol):
+_NUMBERS_AT_ONCE = 400_000
+
+
+class ByUnit(Protocol):
+    def at(self, units: Array) -> Array: ...
+
+
+def _each_output(left: Array, right: Array) -> Array:
+    return np.asarray(np.einsum("bno,bno->bo", left, right))
+
+
+class Response(ABC):
     def variance(self) -> Array:
         """As (batch, outputs)."""
+        return np.maximum(self.spread(_each_output), 0)
 
     def covariance(self) -> Array:
         """As (batch, outputs, outputs)."""
+        spread = self.spread(lambda left, right: transposed(left) @ right)
+        return np.asarray((spread + transposed(spread)) / 2)
 
+    @abstractmethod
+    def spread(self, product: Product) -> Array:
+        """The variance, or a matrix whose symmetric part is the covariance."""
+
+    @abstractmethod
     def at(self, units: Array) -> Array:
         """What one more examinee in each of these cells or rows would add, up to a constant.
 
         It is (batch, units, outputs).
         """
 
+    @abstractmethod
     def mapped(self, change: Change) -> "Response":
         """The response of a linear function of the outputs."""
 
 
 @dataclass(frozen=True, eq=False)
-class TableResponse:
+class TableResponse(Response):
     """`size` examinees, drawn from the proportions `table`, move the outputs by `influence`."""
 
     influence: Influence
     table: Array
     size: float
 
-    def variance(self) -> Array:
-        return self.influence.variance(self.table) / self.size
-
-    def covariance(self) -> Array:
-        return self.influence.covariance(self.table) / self.size
+    def spread(self, product: Product) -> Array:
+        squares, mean = self.influence.moments(self.table, product)
+        return np.asarray((squares - product(mean, mean)) / self.size)
 
     def at(self, units: Array) -> Array:
         return np.asarray(self.influence.at(*np.divmod(units, self.table.shape[2])) / self.size)
@@ -62,74 +81,107 @@ class RowEffects:
 
 
 @dataclass(frozen=True, eq=False)
-class RowResponse:
-    """One equating's response to rows that stand for `counts` examinees.
+class InTable:
+    """Each row's cell in a table, its weight there, and what one examinee in a cell adds."""
 
-    A row adds its weight times its cell's entry, as `lookup` gives them, plus each `linear` part.
-    """
+    cells: Array
+    weights: Array | None
+    influence: Influence
 
-    counts: Array
-    lookup: tuple[Array, Array | None, Array]
-    linear: Sequence[Linear] = ()
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.influence.rows.shape[1], self.influence.scales.shape[2]
 
-    def variance(self) -> Array:
-        left, right = self._factors()
-        return np.asarray(np.maximum(np.einsum("ko,ko->o", left, right), 0)[None])
-
-    def covariance(self) -> Array:
-        left, right = self._factors()
-        product = left.T @ right
-        return np.asarray((product + product.T)[None] / 2)
-
-    def _factors(self) -> tuple[Array, Array]:
-        """Two matrices whose product is the covariance, from sums over the rows by cell."""
-        cells, weights, entries = self.lookup
-        mass = self.counts if weights is None else self.counts * weights
-        squares = np.bincount(cells, mass if weights is None else mass * weights, len(entries))
-        total = np.bincount(cells, mass, len(entries)) @ entries
-        left, right = [entries], [squares[:, None] * entries]
-        if self.linear:
-            terms = np.concatenate([terms * factor for terms, factor, _ in self.linear])
-            slopes = np.concatenate([slopes for *_, slopes in self.linear])
-            crossed = np.array([np.bincount(cells, mass * term, len(entries)) for term in terms])
-            gram = sum(
-                (terms[:, b] * self.counts[b]) @ terms[:, b].T
-                for b in chunks(len(cells), len(terms))
-            )
-            total = total + terms @ self.counts @ slopes
-            left, right = [*left, slopes], [*right, gram @ slopes + 2 * crossed @ entries]
-        return np.vstack([*left, total]), np.vstack([*right, -total / self.counts.sum()])
-
-    def at(self, units: Array) -> Array:
-        cells, weights, entries = self.lookup
-        values: Array = entries[cells[units]] * (1 if weights is None else weights[units, None])
-        for terms, factor, slopes in self.linear:
-            values += (terms[:, units] * factor[units]).T @ slopes
-        return values[None]
-
-    def mapped(self, change: Change) -> "RowResponse":
-        cells, weights, entries = self.lookup
-        linear = [(terms, factor, change(slopes)) for terms, factor, slopes in self.linear]
-        return RowResponse(self.counts, (cells, weights, change(entries)), linear)
+    def tables(self, *values: Array) -> Array:
+        """Of each row's value times its weight."""
+        weighted = values if self.weights is None else [row * self.weights for row in values]
+        sums = [np.bincount(self.cells, row, np.prod(self.shape)) for row in weighted]
+        return np.reshape(sums, (-1, *self.shape))
 
 
 @dataclass(frozen=True, eq=False)
-class StackedResponse:
+class RowResponse(Response):
+    """One equating's response to rows that stand for `counts` examinees: through a table, and models."""
+
+    counts: Array
+    table: InTable | None
+    linear: Sequence[Linear] = ()
+
+    def spread(self, product: Product) -> Array:
+        counts, table, parts, totals = self.counts, self.table, [], []
+        if table:
+            squares = table.tables(counts if table.weights is None else counts * table.weights)
+            parts.append(table.influence.moments(squares, product)[0])
+            totals.append(table.influence.summed(table.tables(counts)))
+        if self.linear:
+            terms = np.concatenate([terms * factor for terms, factor, _ in self.linear])
+            slopes = np.concatenate([slopes for *_, slopes in self.linear])
+            blocks = chunks(len(counts), len(terms))
+            dual = sum((terms[:, b] * counts[b]) @ terms[:, b].T for b in blocks) @ slopes
+            if table:
+                dual += 2 * table.influence.summed(table.tables(*(terms * counts)))
+            parts.append(product(slopes[None], dual[None]))
+            totals.append((terms @ counts @ slopes)[None])
+        total = np.sum(totals, axis=0)[None]
+        return np.asarray(np.sum(parts, axis=0) - product(total, total) / counts.sum())
+
+    def at(self, units: Array) -> Array:
+        parts = [(t[:, units] * factor[units]).T @ slopes for t, factor, slopes in self.linear]
+        if table := self.table:
+            values = table.influence.at(*np.divmod(table.cells[units], table.shape[1]))[0]
+            parts.append(values if table.weights is None else values * table.weights[units, None])
+        return np.asarray(sum(parts[1:], parts[0])[None])
+
+    def mapped(self, change: Change) -> "RowResponse":
+        table = self.table and replace(self.table, influence=self.table.influence.mapped(change))
+        linear = [(terms, factor, change(slopes)) for terms, factor, slopes in self.linear]
+        return RowResponse(self.counts, table, linear)
+
+
+@dataclass(frozen=True, eq=False)
+class RowSum(Response):
+    """Of several equatings of the same rows, each with a table or a model of its own."""
+
+    counts: Array
+    parts: Sequence[Response]
+
+    def spread(self, product: Product) -> Array:
+        squares, total = np.zeros(1), np.zeros(1)
+        for rows in unit_blocks(self, np.arange(len(self.counts))):
+            values = self.at(rows)
+            squares = squares + product(values, values * self.counts[rows, None])
+            total = total + self.counts[None, rows] @ values
+        return np.asarray(squares - product(total, total) / self.counts.sum())
+
+    def at(self, units: Array) -> Array:
+        return np.asarray(np.sum([part.at(units) for part in self.parts], axis=0))
+
+    def mapped(self, change: Change) -> "RowSum":
+        return RowSum(self.counts, [part.mapped(change) for part in self.parts])
+
+
+@dataclass(frozen=True, eq=False)
+class StackedResponse(Response):
     """A batch, from the responses of its members."""
 
     members: Sequence[Response]
 
-    def variance(self) -> Array:
-        return np.concatenate([member.variance() for member in self.members])
-
-    def covariance(self) -> Array:
-        return np.concatenate([member.covariance() for member in self.members])
+    def spread(self, product: Product) -> Array:
+        return np.concatenate([member.spread(product) for member in self.members])
 
     def at(self, units: Array) -> Array:
         return np.concatenate([member.at(units) for member in self.members])
 
     def mapped(self, change: Change) -> "StackedResponse":
         return StackedResponse([member.mapped(change) for member in self.members])
+
+
+def units_at_once(response: ByUnit) -> int:
+    return max(1, _NUMBERS_AT_ONCE // response.at(np.zeros(1, np.intp)).size)
+
+
+def unit_blocks(response: ByUnit, units: Array) -> Iterator[Array]:
+    return (units[block] for block in chunks(len(units), 1, units_at_once(response)))
 
 
 def stacked(members: Sequence[Sequence[Response]]) -> list[Response]:
@@ -144,8 +196,8 @@ def add_responses(parts: Sequence[Response]) -> Response:
     """The response of a sum of estimates from one sample."""
     if len(parts) == 1:
         return parts[0]
-    if rows := [part for part in parts if isinstance(part, RowResponse)]:
-        return _add_rows(rows)
+    if isinstance(parts[0], RowResponse | RowSum):
+        return RowSum(parts[0].counts, parts)
     if stacks := [part.members for part in parts if isinstance(part, StackedResponse)]:
         return StackedResponse([add_responses(members) for members in zip(*stacks, strict=True)])
     tables = [part for part in parts if isinstance(part, TableResponse)]
@@ -154,9 +206,3 @@ def add_responses(parts: Sequence[Response]) -> Response:
     return TableResponse(
         total_influence([part.influence for part in tables]), table, tables[0].size
     )
-
-
-def _add_rows(parts: Sequence[RowResponse]) -> RowResponse:
-    counts = parts[0].counts
-    rows = np.arange(len(counts))
-    return RowResponse(counts, (rows, None, np.sum([part.at(rows)[0] for part in parts], axis=0)))

@@ -2,23 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from evenscore.arrays import Array, chunks, transposed
+from evenscore.arrays import Array, transposed
 from evenscore.scores.columns import MISSING
-from evenscore.scores.response import Response
+from evenscore.scores.response import ByUnit, Response, unit_blocks, units_at_once
 from evenscore.scores.samples import Rows, resample_counts
 
 Z_95 = 1.959963984540054
-_ENTRIES_AT_ONCE = 20_000
-
-
-class ByUnit(Protocol):
-    def at(self, units: Array) -> Array: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +49,7 @@ class Pool:
         totals = [self.counts @ makeup for makeup, _ in parts]
         means = [_mean(response, total) for (_, response), total in zip(parts, totals, strict=True)]
         entries = np.sum([makeup.indptr for makeup, _ in parts], axis=0)
-        starts = np.flatnonzero(np.diff(entries[:-1] // _ENTRIES_AT_ONCE, prepend=-1))
+        starts = np.flatnonzero(np.diff(entries[:-1] // units_at_once(parts[0][1]), prepend=-1))
         for block in map(slice, starts, [*starts[1:], None]):
             each = [
                 self._effect(makeup[block], response, mean, total.sum())
@@ -80,8 +75,7 @@ class Pool:
 
 
 def _mean(response: ByUnit, totals: Array) -> Array:
-    filled = np.flatnonzero(totals)
-    blocks = (filled[block] for block in chunks(len(filled), 1, _ENTRIES_AT_ONCE))
+    blocks = unit_blocks(response, np.flatnonzero(totals))
     return np.asarray(sum(totals[None, b] @ response.at(b) for b in blocks) / totals.sum())
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from evenscore.arrays import Array
 from evenscore.errors import FitError
+from evenscore.scores.influence import Influence
 from evenscore.scores.response import RowEffects
 from evenscore.scores.samples import Variable
 
@@ -44,14 +45,14 @@ class Examinees:
 class Adjustment:
     """Each row's column in the table and its weight there.
 
-    `effects` is given each group's derivatives by its table, as (scores, columns, outputs), and
+    `effects` is given each group's influence on its table, and
     returns how each group's rows move the outputs through what the adjustment estimated.
     """
 
     columns: Array
     variable: Variable | None
     weights: Array | None = None
-    effects: Callable[[Sequence[Array]], Sequence[RowEffects]] | None = None
+    effects: Callable[[Sequence[Influence]], Sequence[RowEffects]] | None = None
     record: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 

@@ -18,6 +18,7 @@ from evenscore.designs.nec.adjustment import (
 from evenscore.designs.nec.fitting import Solution
 from evenscore.errors import FitError
 from evenscore.options import some_of
+from evenscore.scores.influence import Influence
 from evenscore.scores.ranges import ScoreRange
 from evenscore.scores.response import RowEffects
 from evenscore.scores.samples import Variable
@@ -96,6 +97,13 @@ def _merged_cuts(examinees: Examinees, ranking: Ranking, strata: int) -> tuple[A
     return cuts[np.diff(nearest_filled(shared)) > 0] if shared.any() else cuts[:0], notes
 
 
+def _jumps(influence: Influence, factors: Array) -> Influence:
+    """What an examinee of each score adds by crossing each cut upwards, times that cut's factor."""
+    columns = influence.columns
+    by_column = None if columns is None else np.diff(columns, axis=1) * factors[:, None]
+    return Influence(influence.rows, np.diff(influence.scales) * factors, by_column)
+
+
 def _effects(
     examinees: Examinees,
     propensity: Propensity,
@@ -103,7 +111,7 @@ def _effects(
     sign: float,
     cuts: Array,
     columns: Array,
-    derivatives: Sequence[Array],
+    influences: Sequence[Influence],
 ) -> list[RowEffects]:
     """Another sample would move the cuts and turn the index, and rows would cross the cuts.
 
@@ -120,8 +128,8 @@ def _effects(
     )
     movable = (tied[:-1] <= np.maximum(near / 2, 1)) & (np.diff(edges) > TIE)
     jumps = [
-        np.diff(d, axis=1) * movable[:, None] / n
-        for d, n in zip(derivatives, examinees.sizes, strict=True)
+        _jumps(influence, movable / size)
+        for influence, size in zip(influences, examinees.sizes, strict=True)
     ]
 
     cells, lengths = examinees.scores * (width + 1) + window, np.maximum(np.diff(edges), TIE)
@@ -130,18 +138,17 @@ def _effects(
     sums = [
         np.reshape(
             [
-                np.bincount(cells[g], counts[g] * term, len(jump) * (width + 1))
+                np.bincount(cells[g], counts[g] * term, jump.rows.shape[1] * (width + 1))
                 for term in (1, *(t[g] for t in terms))
             ],
-            (-1, len(jump), width + 1),
+            (-1, jump.rows.shape[1], width + 1),
         )[:, :, 1:-1]
         for g, jump in zip(examinees.groups, jumps, strict=True)
     ]
     near = np.maximum(near, 1)
     # One more examinee under a cut pushes one of those on it across.
     each = (
-        np.add(*(np.einsum("jk,jko->ko", s[0], jump) for s, jump in zip(sums, jumps, strict=True)))
-        / near[:, None]
+        np.add(*(jump.by_column(s[0]) for s, jump in zip(sums, jumps, strict=True))) / near[:, None]
     )
     by_column = np.vstack([each[::-1].cumsum(axis=0)[::-1], np.zeros(each.shape[1])])
     if propensity.model is None or propensity.matrix is None:
@@ -156,7 +163,7 @@ def _effects(
     turns = np.zeros((len(matrix), each.shape[1]))
     for group_sums, jump in zip(sums, jumps, strict=True):
         local = (group_sums[1:] - group_sums[0] * means[:, None]) / lengths
-        turns[1:] += np.tensordot(local[1:] - parallel[:, None, None] * local[0], jump)
+        turns[1:] += jump.summed(local[1:] - parallel[:, None, None] * local[0])
     slopes = sign * np.linalg.solve(model.information, turns)
     return [
         RowEffects(by_column, [(matrix[:, group], is_x - model.fitted[group], slopes)])

@@ -10,7 +10,7 @@ from evenscore.arrays import Array
 from evenscore.designs.base import Tabulation, UnevenBatch
 from evenscore.designs.nec.adjustment import Adjustment, Examinees
 from evenscore.scores.influence import Influence
-from evenscore.scores.response import Response, RowEffects, RowResponse, stacked
+from evenscore.scores.response import InTable, Response, RowEffects, RowResponse, stacked
 from evenscore.scores.samples import Sample
 
 Member = tuple[Examinees, Adjustment]
@@ -28,27 +28,31 @@ class Adjusted(Tabulation):
         return self.describe(*self.members[0])
 
     def responses(self, influences: Sequence[Influence], tables: Sequence[Array]) -> list[Response]:
-        dense = [influence.dense() for influence in influences]
-        each = [_responses(*member, [d[b] for d in dense]) for b, member in enumerate(self.members)]
-        return stacked(each)
+        return stacked(
+            [
+                _responses(*member, [i.member(b) for i in influences])
+                for b, member in enumerate(self.members)
+            ]
+        )
 
 
 def _responses(
-    examinees: Examinees, adjustment: Adjustment, derivatives: Sequence[Array]
+    examinees: Examinees, adjustment: Adjustment, influences: Sequence[Influence]
 ) -> list[Response]:
-    effects = (
-        adjustment.effects(derivatives) if adjustment.effects else [RowEffects(), RowEffects()]
-    )
+    effects = adjustment.effects(influences) if adjustment.effects else [RowEffects(), RowEffects()]
     responses: list[Response] = []
-    for group, size, by_cell, more in zip(
-        examinees.groups, examinees.sizes, derivatives, effects, strict=True
+    for group, size, own, more in zip(
+        examinees.groups, examinees.sizes, influences, effects, strict=True
     ):
-        by_cell = by_cell / size + (0 if more.by_column is None else more.by_column)
+        own = own.times(1 / size)
+        if more.by_column is not None:
+            own = replace(
+                own, columns=more.by_column[None] + (0 if own.columns is None else own.columns)
+            )
         cells = examinees.scores[group] * adjustment.width + adjustment.columns[group]
         weights = None if adjustment.weights is None else adjustment.weights[group]
-        by_cell = by_cell.reshape(-1, by_cell.shape[2])
         responses.append(
-            RowResponse(examinees.counts[group], (cells, weights, by_cell), more.linear)
+            RowResponse(examinees.counts[group], InTable(cells, weights, own), more.linear)
         )
     return responses
 

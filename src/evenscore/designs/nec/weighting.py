@@ -9,6 +9,7 @@ from evenscore.designs.nec.adjustment import Adjustment, Examinees, Ranking
 from evenscore.designs.nec.fitting import Solution, tilt
 from evenscore.designs.nec.strata import Propensity, checked_overlap
 from evenscore.errors import FitError
+from evenscore.scores.influence import Influence
 from evenscore.scores.response import RowEffects
 
 WEIGHTINGS = ("inverse-propensity", "mdi")
@@ -55,10 +56,12 @@ def reweight(
             f"{LEAST_EFFECTIVE_SIZE}, as the groups barely overlap. Adjust by propensity strata."
         )
 
-    def effects(derivatives: Sequence[Array]) -> list[RowEffects]:
+    def effects(influences: Sequence[Influence]) -> list[RowEffects]:
+        derivatives = [
+            i.at(np.arange(i.rows.shape[1]), np.zeros(1, np.intp))[0] for i in influences
+        ]
         tilted = [
-            _Tilted(examinees, propensity, g, derivatives[g][:, 0], tilts[g], 1 - kept[g])
-            for g in (0, 1)
+            _Tilted(examinees, propensity, g, derivatives[g], tilts[g], 1 - kept[g]) for g in (0, 1)
         ]
         return (
             _mdi_effects(tilted, solutions, shares)
