@@ -7,7 +7,8 @@ from scipy.interpolate import CubicSpline, make_smoothing_spline
 from scipy.optimize import brentq
 
 import evenscore as es
-from evenscore.equating.postsmoothing import Splines, _smoothing_spline
+from evenscore.equating.postsmoothing import Splines
+from evenscore.equating.splines import smoothed
 
 RANKS = {"method": "equipercentile", "presmooth": "none"}
 
@@ -85,7 +86,13 @@ def test_the_spline_is_scipys_at_the_penalty_that_meets_the_constraint():
         return make_smoothing_spline(knots, values, errors**-2, np.exp(log_penalty))(knots)
 
     penalty = brentq(lambda p: np.mean(((spline(p) - values) / errors) ** 2) - 0.5, -9, 15)
-    assert _smoothing_spline(values, errors, 0.5) == pytest.approx(spline(penalty), abs=1e-7)
+    # The second member has knots on both sides that are not its own.
+    both, spreads = (
+        np.array([np.pad(a, (0, 5), "edge"), np.pad(a, (2, 3), "edge")]) for a in (values, errors)
+    )
+    covered = np.array([np.pad(errors > 0, (0, 5)), np.pad(errors > 0, (2, 3))])
+    found = smoothed(both, spreads, covered, 0.5)[covered]
+    assert found == pytest.approx(np.tile(spline(penalty), 2), abs=1e-7)
 
 
 @pytest.mark.parametrize("name", ["EG", "internal"])

@@ -1,5 +1,6 @@
 """The global minimum of a criterion over the bandwidth, for a batch, in few calls."""
 
+import math
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -22,7 +23,15 @@ _MOST_VALLEYS = 4
 
 def minimise(criterion: Criterion, grid: Array, members: Array) -> Array:
     """Refine the valleys of the criterion on an increasing `grid`, and take the lowest."""
-    values = criterion(grid[None].repeat(len(members), axis=0), members)
+    # A call costs as much as its widest bandwidth, so a long grid goes in parts.
+    parts = (
+        np.array_split(grid, int(math.log(grid[-1] / grid[0], 3)))
+        if grid[-1] > 9 * grid[0]
+        else [grid]
+    )
+    values = np.hstack(
+        [criterion(part[None].repeat(len(members), axis=0), members) for part in parts]
+    )
     valleys = valleys_of(values)
     if np.count_nonzero(valleys) > _MOST_VALLEYS:
         depths = np.where(valleys, values, np.inf)

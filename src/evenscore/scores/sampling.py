@@ -48,8 +48,11 @@ class Pool:
             return
         totals = [self.counts @ makeup for makeup, _ in parts]
         means = [_mean(response, total) for (_, response), total in zip(parts, totals, strict=True)]
-        entries = np.sum([makeup.indptr for makeup, _ in parts], axis=0)
-        starts = np.flatnonzero(np.diff(entries[:-1] // units_at_once(parts[0][1]), prepend=-1))
+        # A block holds a row for each kind, and one for each unit that those kinds reach.
+        most, entries = units_at_once(parts[0][1]), np.sum([m.indptr for m, _ in parts], axis=0)
+        are_few = max(map(np.count_nonzero, totals)) < 4 * most
+        loads = np.arange(len(self.counts)) if are_few else entries[:-1]
+        starts = np.flatnonzero(np.diff(loads // most, prepend=-1))
         for block in map(slice, starts, [*starts[1:], None]):
             each = [
                 self._effect(makeup[block], response, mean, total.sum())
