@@ -9,8 +9,8 @@ from evenscore.designs.sg import SG
 from evenscore.equating.equate import average, equate
 from evenscore.equating.result import Equating
 from evenscore.errors import DataError, EvenscoreError, EvenscoreWarning, FitError, SettingError
+from evenscore.files.loading import load
 from evenscore.files.reading import read_table
-from evenscore.files.saved import load
 from evenscore.files.scoring.convert import convert_file
 from evenscore.inference.bootstrap import Bootstrap, bootstrap
 from evenscore.inference.compare import Comparison, compare

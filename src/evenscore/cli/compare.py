@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from evenscore.cli.data import DATA_OPTIONS, DESIGN_NAMES, read_design
+from evenscore.cli.data import read_design
+from evenscore.cli.data_options import DATA_OPTIONS, DESIGN_NAMES
 from evenscore.cli.equate import equated
 from evenscore.cli.output import OUTPUT_OPTIONS, check_outputs, emit
 from evenscore.cli.parsing import given, option, options, parse_span

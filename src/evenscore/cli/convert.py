@@ -2,10 +2,10 @@
 
 import click
 
-from evenscore.cli.data import DECIMAL_OPTION
+from evenscore.cli.data_options import DECIMAL_OPTION
 from evenscore.cli.parsing import option
 from evenscore.errors import warn
-from evenscore.files.saved import load
+from evenscore.files.loading import load
 from evenscore.files.scoring.convert import convert_file
 from evenscore.files.writing import check_output
 

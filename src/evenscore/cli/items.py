@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from evenscore import irt
-from evenscore.cli.data import ITEM_OPTIONS, PARAMETER_OPTIONS, read_item_parameters
+from evenscore.cli.data import read_item_parameters
+from evenscore.cli.data_options import ITEM_OPTIONS, PARAMETER_OPTIONS
 from evenscore.cli.output import OUTPUT_OPTIONS, check_outputs, emit
 from evenscore.cli.parsing import given, option, options
 from evenscore.cli.settings import PRIORS_OPTION

@@ -14,7 +14,7 @@ from evenscore.cli.parsing import option
 from evenscore.cli.provenance import found_again, places_of
 from evenscore.equating.result import Equating
 from evenscore.errors import DataError, RowsNeeded
-from evenscore.files.saved import load
+from evenscore.files.loading import load
 from evenscore.files.writing import check_output
 from evenscore.inference.routes import Route
 

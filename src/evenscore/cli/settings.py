@@ -13,7 +13,7 @@ from evenscore.designs.base import Design
 from evenscore.equating.equate import equate
 from evenscore.equating.settings import METHODS, Model, presmoothing_model
 from evenscore.errors import SettingError
-from evenscore.files.saved import load
+from evenscore.files.loading import load
 from evenscore.irt.settings import LINKINGS, MODEL_CRITERIA, MODELS
 from evenscore.options import pair
 

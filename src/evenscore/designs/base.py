@@ -15,8 +15,9 @@ from evenscore.options import refuse
 from evenscore.scores.influence import Influence
 from evenscore.scores.ranges import ScoreRange
 from evenscore.scores.response import Response, TableResponse
-from evenscore.scores.samples import Sample, left_out_note, resample_counts
+from evenscore.scores.samples import Sample, resample_counts
 from evenscore.scores.sampling import Placed, Sampling, pools_of
+from evenscore.scores.tabulating import left_out_note
 
 _SIMPLE = Sampling()
 _FEW_CLUSTERS = 20
@@ -72,6 +73,10 @@ class Tabulation:
         ]
 
 
+# Every design that has a name of its own.
+DESIGNS: dict[str, type["Design"]] = {}
+
+
 class Design(ABC):
     """Checked data for equating X, the new form, to Y, the old one."""
 
@@ -83,6 +88,10 @@ class Design(ABC):
     samples: tuple[Sample, ...]
     # Loaded from a file that held only the tables of a design that needs more.
     is_partial = False
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            DESIGNS[cls.name] = cls
 
     @classmethod
     def from_samples(cls, samples: Sequence[Sample]) -> Self:

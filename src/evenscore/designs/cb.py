@@ -17,7 +17,7 @@ from evenscore.scores.columns import Source
 from evenscore.scores.counting import Counting
 from evenscore.scores.influence import Influence
 from evenscore.scores.response import Response, TableResponse
-from evenscore.scores.samples import tabulate
+from evenscore.scores.tabulating import tabulate
 
 # The treatments of Qu's Table 4, and the weights of those that are special cases of "weighted".
 APPROACHES = ("weighted", "first", "second", "averaged", "x-first", "y-first", "pooled")

@@ -15,7 +15,8 @@ from evenscore.options import pair, refuse
 from evenscore.scores.columns import Source
 from evenscore.scores.counting import Counting
 from evenscore.scores.ranges import range_pair
-from evenscore.scores.samples import Variable, tabulate
+from evenscore.scores.samples import Variable
+from evenscore.scores.tabulating import tabulate
 
 
 class EG(Design):

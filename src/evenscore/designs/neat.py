@@ -17,7 +17,8 @@ from evenscore.scores.columns import Source, column_key
 from evenscore.scores.counting import Counting
 from evenscore.scores.distributions import correlation
 from evenscore.scores.ranges import GRID_TOLERANCE, ScoreRange, range_pair
-from evenscore.scores.samples import Variable, tabulate
+from evenscore.scores.samples import Variable
+from evenscore.scores.tabulating import tabulate
 
 APPROACHES = {
     "kernel": ("chained", "pse"),

@@ -11,7 +11,8 @@ from evenscore.options import pair
 from evenscore.scores.columns import Source, column_key
 from evenscore.scores.counting import Counting
 from evenscore.scores.ranges import range_pair
-from evenscore.scores.samples import Variable, tabulate
+from evenscore.scores.samples import Variable
+from evenscore.scores.tabulating import tabulate
 
 
 class SG(Design):

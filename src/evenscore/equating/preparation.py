@@ -11,7 +11,7 @@ from evenscore.irt.design import Calibrated, ModelledDesign
 from evenscore.irt.settings import IRT
 from evenscore.options import DEFAULT_SEED, pair
 from evenscore.scores.columns import MISSING
-from evenscore.scores.samples import check_spread, left_out_note
+from evenscore.scores.tabulating import check_spread, left_out_note
 
 
 def prepare(data: Design, **settings: Any) -> Estimator:

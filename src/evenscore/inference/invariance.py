@@ -14,8 +14,8 @@ from evenscore.equating.resampling import replicate
 from evenscore.equating.result import Equating
 from evenscore.errors import DataError, EvenscoreError, warn
 from evenscore.options import MAX_EXAMINEES, some_of, whole_number
-from evenscore.scores.samples import check_spread
 from evenscore.scores.sampling import Sampling, pools_of
+from evenscore.scores.tabulating import check_spread
 
 MAX_SUBGROUPS = 100
 

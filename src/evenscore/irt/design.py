@@ -20,7 +20,8 @@ from evenscore.irt.settings import IRT, MODEL_CRITERIA
 from evenscore.options import choice, refuse
 from evenscore.scores.influence import Influence
 from evenscore.scores.ranges import ScoreRange
-from evenscore.scores.response import Response, RowResponse, stacked
+from evenscore.scores.response import Response, stacked
+from evenscore.scores.row_response import RowResponse
 
 
 class ModelledDesign(Design):

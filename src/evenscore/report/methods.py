@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from evenscore.designs.base import DESIGNS
 from evenscore.equating.result import Equating
 from evenscore.scores.ranges import ScoreRange
 from evenscore.version import __version__
@@ -72,7 +73,7 @@ def methods_paragraph(fit: Equating) -> str:
 def _steps(fit: Equating) -> list[str]:
     (start, end), settings, summary = fit.form_names, fit.settings, fit.summary
     sizes = " and ".join(f"{sample['size']:,}" for sample in summary.samples)
-    design = _DESIGNS.get(summary.design, f"the {summary.design} design")
+    design = _DESIGNS.get(summary.design, f"the {DESIGNS[summary.design].title} design")
     sentences = [
         f"Form {start} (scores {_span(fit.conversion.source)}) was equated to form {end} "
         f"({_span(fit.conversion.target)}) by {_method(settings)}, in {design}, "

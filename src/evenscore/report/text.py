@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evenscore.designs.registry import DESIGNS
+from evenscore.designs.base import DESIGNS
 from evenscore.equating.resampling import failure_note
 from evenscore.equating.result import Equating
 from evenscore.inference.bootstrap import Bootstrap

@@ -7,14 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import betainc, expit, logit, ndtr, ndtri
+from scipy.special import betainc, logit, ndtr, ndtri
 
 from evenscore.arrays import Array
-from evenscore.designs.base import Design
+from evenscore.designs.base import DESIGNS, Design
 from evenscore.designs.neat import NEAT, possible_cells
-from evenscore.designs.nec.design import NEC
-from evenscore.designs.registry import DESIGNS
-from evenscore.designs.sg import SG
 from evenscore.equating.equate import equate
 from evenscore.errors import SettingError
 from evenscore.inference.fit import model_fit
@@ -26,7 +23,8 @@ from evenscore.options import choice, generator, number, pair, whole_number
 from evenscore.scores.items import MAX_ITEMS
 from evenscore.scores.ranges import ScoreRange
 from evenscore.scores.samples import Sample, Variable
-from evenscore.simulation.population import EVERYONE, Population, RowPopulation, TablePopulation
+from evenscore.simulation.covariate_population import covariates
+from evenscore.simulation.population import EVERYONE, RowPopulation, TablePopulation
 
 __all__ = [
     "beta",
@@ -238,47 +236,3 @@ def _draw_responses(
         ]
         frames.append(pd.concat(parts, axis=1))
     return NEAT(*frames, items="*", anchor_type="external")
-
-
-def covariates(setup: str = "A", *, categories: int | None = None) -> Population:
-    """Setup "A" or "B" of Wallin and Wiberg (2019): two covariates, and a potential score on each form.
-
-    The form taken depends on the covariates, so the groups' sizes vary around their sum.
-    With `categories`, each covariate is known only as that many percentile groups.
-    """
-    everyone = _potential_scores(
-        choice(setup, ("A", "B"), "setup"), np.random.default_rng(0), 4_000_000
-    )
-    whole = SG(everyone, score_range=(0, 40))
-    return RowPopulation(partial(_draw_covariates, setup, categories), TablePopulation(whole).whole)
-
-
-def _potential_scores(setup: str, rng: np.random.Generator, size: int) -> pd.DataFrame:
-    if setup == "A":
-        d1, d2 = rng.uniform(1, 5, (2, size))
-        x, y = (
-            -6 + 4 * d1 + 5 * d2 + rng.normal(2, 1.5, size),
-            -9 + 3 * d1 + 6 * d2 + rng.normal(0, 1, size),
-        )
-        log_odds = 0.6 * d1 + 0.55 * d2 - 3.5
-    else:
-        d1, d2 = rng.binomial(20, rng.beta(5, 5, (2, size)))
-        x, y = (
-            -8 + d1 + 1.5 * d2 + rng.normal(0, 1, size),
-            -5 + 1.2 * (d1 + d2) + rng.normal(2, 1.5, size),
-        )
-        log_odds = 0.25 * d1 + 0.12 * d2 - 3.7
-    scores = {"x": np.rint(x).clip(0, 40), "y": np.rint(y).clip(0, 40)}
-    return pd.DataFrame(
-        {**scores, "d1": d1, "d2": d2, "takes_x": rng.random(size) < expit(log_odds)}
-    )
-
-
-def _draw_covariates(
-    setup: str, categories: int | None, rng: np.random.Generator, sizes: tuple[int, int]
-) -> Design:
-    frame = _potential_scores(setup, rng, sum(sizes))
-    for name in ("d1", "d2") if categories else ():
-        frame[name] = pd.qcut(frame[name], int(categories or 1), labels=False, duplicates="drop")
-    groups = frame[frame["takes_x"]], frame[~frame["takes_x"]]
-    return NEC(*groups, score=("x", "y"), score_range=(0, 40), covariates=["d1", "d2"])

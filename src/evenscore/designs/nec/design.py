@@ -26,7 +26,8 @@ from evenscore.options import choice, is_sequence, number, pair, refuse, some_of
 from evenscore.scores.columns import Source, column_key
 from evenscore.scores.counting import Counting
 from evenscore.scores.ranges import ScoreRange, range_pair
-from evenscore.scores.samples import Variable, tabulate
+from evenscore.scores.samples import Variable
+from evenscore.scores.tabulating import tabulate
 
 ADJUSTMENTS = ("propensity", "raw", "weighting")
 _WEAK_CORRELATION = 0.3

@@ -10,7 +10,8 @@ from evenscore.arrays import Array
 from evenscore.designs.base import Tabulation, UnevenBatch
 from evenscore.designs.nec.adjustment import Adjustment, Examinees
 from evenscore.scores.influence import Influence
-from evenscore.scores.response import InTable, Response, RowEffects, RowResponse, stacked
+from evenscore.scores.response import Response, stacked
+from evenscore.scores.row_response import InTable, RowEffects, RowResponse
 from evenscore.scores.samples import Sample
 
 Member = tuple[Examinees, Adjustment]
