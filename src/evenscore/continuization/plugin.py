@@ -18,7 +18,8 @@ from evenscore.continuization.kernels import KERNELS
 from evenscore.continuization.smooth import Smoother
 from evenscore.scores.distributions import Distribution
 
-_MULTIPLE, _NARROWEST = 1.6, 1.4
+# Narrower than the least error alone would want, so that the bias stays small beside the SEE.
+_MULTIPLE, _NARROWEST = 1.2, 1.3
 
 
 def rule_of_thumb(task: Task) -> Choice:
