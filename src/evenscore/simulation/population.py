@@ -15,6 +15,7 @@ from evenscore.options import MAX_EXAMINEES, generator, pair, whole_number
 # Enough examinees to stand for a population.
 EVERYONE = 1e11
 _BATCH_CELLS = 1_500_000
+_MOST_ROWS = 10_000_000
 # A design, and a batch of draws for it. Without draws, the design is itself the one sample.
 Batch = tuple[Design, Sequence[Array] | None]
 
@@ -95,5 +96,6 @@ class RowPopulation(Population):
         return self.everyone
 
     def batches(self, rng: np.random.Generator, size: Any, count: int) -> Iterator[Batch]:
+        whole_number(max(sizes_of(size)), "Where each row is drawn, a sample size", 2, _MOST_ROWS)
         for _ in range(count):
             yield self.draw(rng, sizes_of(size)), None
