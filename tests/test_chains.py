@@ -137,3 +137,20 @@ def test_links_must_meet():
         es.chain([fit, fit])
     with pytest.raises(es.SettingError, match="no data or settings of its own"):
         es.sensitivity(es.chain([fit, fit.inverse()]))
+
+
+@pytest.mark.parametrize("missing", [1, 300])
+def test_a_sample_is_still_shared_when_one_link_leaves_rows_out(run, missing):
+    for name, seed in zip("cba", (2, 1, 0), strict=True):
+        form(seed).assign(on=lambda f: f["on"].mask(f.index < missing)).to_csv(f"{name}.csv")
+    options = "--range 0:30 --anchor back --anchor on --anchor-range 0:8 --anchor-type internal"
+    run(f"equate neat c.csv b.csv {options} --out cb.json")
+    run(f"equate neat b.csv a.csv {options} --out ba.json")
+    assert "shared by links 1 and 2" in " ".join(run("chain cb.json ba.json").stdout.split())
+
+
+def test_an_inverse_can_be_compared_with_other_examinees_equating():
+    one, other = grouped(form(0), form(3)), grouped(form(6), form(9))
+    assert es.compare(one, other.inverse()).seed == pytest.approx(
+        np.hypot(one.see, other.inverse().see)
+    )

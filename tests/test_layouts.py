@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from helpers import examinees
 
+import evenscore as es
+
 ANCHOR = "--range 0:20 --anchor-range 0:8 --anchor-type external"
 
 
@@ -84,3 +86,13 @@ def test_labels_that_look_like_numbers_are_told_apart(table):
     stacked("2024.1", "01", "2024.10").to_csv("both.csv", index=False)
     line = f"neat both.csv --form form --form-value 2024.1 --form-value 01 {ANCHOR}"
     assert table(line) == table(f"neat p.csv q.csv {ANCHOR}")
+
+
+def test_a_crosstab_has_its_scores_in_the_index():
+    rows = examinees(1)
+    wide, expected = pd.crosstab(rows["x"], rows["y"]), es.SG(rows, score_range=(0, 30))
+    for table in (wide, wide.rename_axis(index=None), wide.reset_index()):
+        data = es.SG(es.from_wide(table, "x", "y"), count="count", score_range=(0, 30))
+        assert np.array_equal(data.samples[0].counts, expected.samples[0].counts)
+    with pytest.raises(es.DataError, match="repeats a value"):
+        es.from_wide(wide.rename_axis(index=None).rename(columns=str), "x", "y")

@@ -98,6 +98,7 @@ def test_the_command_in_the_report_makes_the_same_report(report, run):
     assert Path("report.html").read_text("utf-8") == page
     run("equate sg p.csv --range 0:30 --out a.json")
     es.load("a.json").report("loaded.html")
+    assert "changed in Python" in report_html(es.cut_score(es.load("a.json"), 10))
     assert "evenscore equate sg p.csv --range 0:30 --report" in Path("loaded.html").read_text(
         "utf-8"
     )
@@ -108,7 +109,9 @@ def test_the_command_in_the_report_makes_the_same_report(report, run):
     [
         ("EG", {"presmooth": ("aic", "none")}, "chosen by the AIC, and the second by none"),
         ("EG", {"method": "equipercentile", "postsmooth": 0.5}, "cubic splines with S = 0.5"),
-        ("SG", {"method": "identity"}, "the identity function"),
+        ("SG", {"method": "identity"}, "Nothing was estimated"),
+        ("EG", {"presmooth": es.LogLinear(3, lumps=[5])}, "kept the frequencies at 5"),
+        ("CB", {"weight": "auto"}, "enlarged by the distance"),
         ("CB", {"approach": "averaged"}, "were averaged"),
         ("CB", {"weight": (0.5, 0.75)}, "X had a weight of 0.5 and Y one of 0.75"),
         ("internal", {"approach": "pse", "weight": 1}, "post-stratified on the internal anchor"),

@@ -1,5 +1,7 @@
 """Scale scores and cut scores."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -80,3 +82,9 @@ def test_from_a_scale_table_to_a_scored_file(run):
     assert "one of the input files" in run(f"{line} --out scale.csv").stderr
     old.drop(index=7).to_csv("scale.csv", index=False)
     assert "Check 7" in run(line).stderr
+
+
+def test_a_remote_noisy_row_does_not_set_the_cuts_limit():
+    fit = es.equate(design("EG"))
+    noisy = replace(fit, see=np.where(fit.scores == 2, 20, fit.see))
+    assert es.cut_score(noisy, 18).reporting["cut"] == es.cut_score(fit, 18).reporting["cut"]

@@ -78,9 +78,9 @@ def equate_command(
     if output["as_json"]:
         refuse("with --json, which prints only the saved equating", **{"--show": show})
     fit = with_reporting(equated(design, files, values), values)
+    if replicates is not None:
+        fit = fit.with_bootstrap(bootstrap(fit, replicates).record())
     # Hashing a large file takes a while, and only these outputs hold the hashes.
     if output["as_json"] or output["report"] or any(map(is_saved_form, output["paths"])):
         fit = replace(fit, provenance=provenance(inputs))
-    if replicates is not None:
-        fit = fit.with_bootstrap(bootstrap(fit, replicates).record())
     emit(fit, views=[VIEWS[name](fit) for name in show or ()], **output)

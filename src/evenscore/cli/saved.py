@@ -37,12 +37,17 @@ def with_saved(
     """If the saved tables are too little for the work, read the examinees' files again."""
     fits = [load(path) for path in paths]
     folders = [Path(path).parent for path in paths] + ([Path(folder)] if folder else [])
-    records = [link.provenance for fit in fits for link in Route.of(fit).links]
-    names = [known["path"] for record in records for known in record.get("inputs", ())]
+    links = [link for fit in fits for link in Route.of(fit).links]
+    inputs = [known for link in links for known in link.provenance.get("inputs", ())]
     for output in outputs:
-        check_output(output, None, [place for name in names for place in places_of(name, folders)])
-    with suppress(RowsNeeded):
-        return work(fits)
+        check_output(
+            output, None, [p for known in inputs for p in places_of(known["path"], folders)]
+        )
+    # One file gives tables that look unrelated, if each equating left out other rows of it.
+    shares_a_file = len({known["sha256"] for known in inputs}) < len(inputs)
+    if not (shares_a_file and any(s["left_out"] for link in links for s in link.summary.samples)):
+        with suppress(RowsNeeded):
+            return work(fits)
     try:
         return work([_with_rows(fit, folders) for fit in fits])
     except RowsNeeded as error:

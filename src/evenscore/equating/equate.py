@@ -25,7 +25,7 @@ from evenscore.equating.settings import Blend, Settings
 from evenscore.equating.summary import summarise
 from evenscore.errors import DataError, FitError, SettingError, require
 from evenscore.options import DEFAULT_SEED, number
-from evenscore.scores.distributions import Distribution
+from evenscore.scores.distributions import standard_deviation
 
 SEE_REPLICATES = 1000
 # An examinee is near a score within a step, or this many standard deviations if that is more.
@@ -179,6 +179,6 @@ def _bootstrap_errors(estimator: Estimator) -> Array:
 
 def _far_from_data(design: Design, form: int, scores: Array) -> Mask:
     counts, score_range = design.counts_of(form), design.range_of(form)
-    spread = Distribution(score_range, counts[None] / counts.sum()).variance[0] ** 0.5
+    spread = standard_deviation(score_range.positions, counts)
     distances = np.abs(score_range.position(scores)[:, None] - np.flatnonzero(counts))
     return np.asarray(distances.min(axis=1) > max(1, _NEAR * spread) + 1e-9)

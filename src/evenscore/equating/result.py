@@ -196,12 +196,16 @@ class Equating:
     def inverse(self) -> "Equating":
         """The equating in the other direction, with its own standard errors."""
         links = tuple(link.inverse() for link in reversed(self.links))
-        return replace(self.details.inverse(), links=links, provenance=self.provenance)
+        return replace(self.details.inverse(), provenance=self.provenance).amended(links=links)
+
+    def amended(self, **changes: Any) -> "Equating":
+        """With other fields, so that no command that made it gives the whole of it any more."""
+        provenance = self.provenance and self.provenance | {"amended": True}
+        return replace(self, provenance=provenance, **changes)
 
     def with_bootstrap(self, record: dict[str, Any]) -> "Equating":
         rest = {name: value for name, value in record.items() if name != "see"}
-        return replace(
-            self,
+        return self.amended(
             bootstrap=rest,
             added_columns=self.added_columns | {"see_bootstrap": record["see"]},
         )

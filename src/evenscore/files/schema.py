@@ -118,6 +118,7 @@ class Input(TypedDict):
 class Provenance(TypedDict, total=False):
     command: list[str]
     inputs: list[Input]
+    amended: bool
 
 
 class Envelope(Struct):

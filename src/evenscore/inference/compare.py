@@ -191,25 +191,20 @@ def _roughness(routes: Sequence[Route], counts: Sequence[Array]) -> Array | floa
 def _check_comparable(first: Equating, second: Equating) -> None:
     if not (isinstance(first, Equating) and isinstance(second, Equating)):
         raise SettingError("compare takes two results of equate or load.")
-    if first.inverted != second.inverted and not (first.links or second.links):
-        raise DataError(
-            "These equatings go in opposite directions. Take the inverse of one of them."
+    if (one := first.counts) and (other := second.counts):
+        same, crossed = (
+            all(np.array_equal(one[f], other[f ^ flip]) for f in (0, 1)) for flip in (0, 1)
         )
+        if crossed and not same:
+            raise DataError(
+                "These equatings go in opposite directions: each converts to the form that the "
+                "other converts from. Take the inverse of one, or equate both the same way round."
+            )
     ranges = [f"{fit.conversion.source} to {fit.conversion.target}" for fit in (first, second)]
     if ranges[0] != ranges[1]:
         raise DataError(
             f"These equatings have different score ranges, {ranges[0]} and {ranges[1]}, so they are "
             "not of the same two forms in the same direction."
-        )
-    if not ((one := first.counts) and (other := second.counts)):
-        return
-    same, crossed = (
-        all(np.array_equal(one[f], other[f ^ flip]) for f in (0, 1)) for flip in (0, 1)
-    )
-    if crossed and not same:
-        raise DataError(
-            "These equatings go in opposite directions: one's X is the other's Y. Equate both the "
-            "same way round."
         )
 
 

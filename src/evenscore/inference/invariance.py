@@ -14,6 +14,7 @@ from evenscore.equating.resampling import replicate
 from evenscore.equating.result import Equating
 from evenscore.errors import DataError, EvenscoreError, warn
 from evenscore.options import MAX_EXAMINEES, some_of, whole_number
+from evenscore.scores.distributions import standard_deviation
 from evenscore.scores.sampling import Sampling, pools_of
 from evenscore.scores.tabulating import check_spread
 
@@ -98,7 +99,7 @@ def invariance(
     seed = whole.settings.seed if rng is None else rng
     found = replicate(departures, draw, cells, replicates, seed, progress)
     new, old = (whole.design.counts_of(form ^ fit.inverted) for form in (0, 1))
-    unit = float(np.cov(fit.conversion.target.scores, aweights=old, ddof=0) ** 0.5)
+    unit = standard_deviation(fit.conversion.target.scores, old)
 
     def indices(differences: Array) -> tuple[Array, Array]:
         squares = shares @ (differences / unit) ** 2
@@ -195,12 +196,14 @@ def _check_subgroup(estimator: Estimator, min_size: int) -> None:
 
 
 def _labels(design: Design, by: str) -> list[Array]:
-    labels = []
+    """Whatever its letter case, a subgroup is named as it is first spelled."""
+    labels, spelled = [], dict[str, str]()
     for sample in design.samples:
         if sample.rows is None or len(sample.rows.cells) != len(sample.rows.source.frame):
             raise DataError(
                 "Subgroups need the examinees' rows as they were. Equate the data again."
             )
         codes, names = sample.rows.source.categories(by)
+        names = [spelled.setdefault(name.casefold(), name) for name in names]
         labels.append(np.array(names, dtype=object)[codes])
     return labels

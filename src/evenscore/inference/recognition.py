@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import chdtr
 
+from evenscore.arrays import Array
 from evenscore.designs.base import Design
 from evenscore.scores.columns import MISSING
 from evenscore.scores.samples import Sample
@@ -34,7 +35,7 @@ def same_examinees(designs: Sequence[Design]) -> list[list[Member]]:
         if a.equals(b) or mostly_the_same(a, b):
             return True
         return min(a.size, b.size) >= _LEAST_TO_RECOGNISE and any(
-            np.array_equal(a.margin(i), b.margin(j)) or _rows_agree(a, i, b, j)
+            _too_alike(a.margin(i), b.margin(j)) or _rows_agree(a, i, b, j)
             for i, j in product(form_axes(one), form_axes(other))
         )
 
@@ -52,12 +53,17 @@ def same_examinees(designs: Sequence[Design]) -> list[list[Member]]:
 
 
 def mostly_the_same(a: Sample, b: Sample) -> bool:
-    """Whether two tables are far closer than independent samples ever are, as after dropping rows."""
-    if [v.range for v in a.variables] != [v.range for v in b.variables]:
+    same_ranges = [v.range for v in a.variables] == [v.range for v in b.variables]
+    return same_ranges and _too_alike(a.counts, b.counts)
+
+
+def _too_alike(a: Array, b: Array) -> bool:
+    """Whether counts are far closer than independent samples' ever are, as after dropping rows."""
+    if a.shape != b.shape:
         return False
-    both = a.counts + b.counts
-    distance = ((a.counts - b.counts)[both > 0] ** 2 / both[both > 0]).sum()
-    return bool(chdtr(np.count_nonzero(both) - 1, distance) < _CHANCE_OF_LIKENESS)
+    filled = a + b > 0
+    distance = ((a - b)[filled] ** 2 / (a + b)[filled]).sum()
+    return bool(chdtr(np.count_nonzero(filled) - 1, distance) < _CHANCE_OF_LIKENESS)
 
 
 def _rows_agree(a: Sample, i: int, b: Sample, j: int) -> bool:

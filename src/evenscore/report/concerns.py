@@ -11,6 +11,7 @@ from evenscore.equating.result import Equating
 from evenscore.inference.sensitivity import Sensitivity
 from evenscore.presmoothing.diagnostics import freeman_tukey
 from evenscore.report.layout import score_runs
+from evenscore.scores.distributions import standard_deviation
 
 # docs/report.md gives these limits to users.
 FEW_EXAMINEES, LARGE_ERROR_SD = 200, 0.1
@@ -61,7 +62,7 @@ def table_checks(fit: Equating) -> Iterator[Check]:
 
 
 def _precision(fit: Equating, new: Array, old: Array) -> Check:
-    spread = np.cov(fit.conversion.target.scores, aweights=old, ddof=0) ** 0.5
+    spread = standard_deviation(fit.conversion.target.scores, old)
     see = np.average(fit.see**2, weights=new) ** 0.5
     smallest = min(s.get("effective_size", s["size"]) for s in fit.summary.samples)
     is_weighted = any("effective_size" in sample for sample in fit.summary.samples)
@@ -70,8 +71,9 @@ def _precision(fit: Equating, new: Array, old: Array) -> Check:
         f"The smallest sample {'is worth' if is_weighted else 'has'} {smallest:,} examinees. A typical "
         f"examinee's equated score has a standard error of {see:.2f} points, or {see / spread:.2f} SD.",
         smallest < FEW_EXAMINEES or see > LARGE_ERROR_SD * spread,
-        "That is a small sample for equating. Test more examinees, or consider a linear, mean or "
-        "circle-arc equating, which need fewer.",
+        "That is a small sample for equating. Test more examinees if you can."
+        + " A linear, mean or circle-arc equating needs fewer."
+        * (fit.settings["method"] in ("kernel", "equipercentile")),
     )
 
 
@@ -147,8 +149,7 @@ def fit_check(fit: Equating, fits: dict[str, tuple[Array, Array]]) -> Check:
     )
 
 
-def method_check(fit: Equating, others: Sensitivity) -> Check:
-    counts = fit.counts[0] if fit.counts else np.ones(len(fit.scores))
+def method_check(fit: Equating, others: Sensitivity, counts: Array) -> Check:
     moved = {
         name: (np.abs(values - fit.equated) > others.matters) & ~others.no_data
         for name, values in others.alternatives.items()

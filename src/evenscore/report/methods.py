@@ -82,6 +82,7 @@ def _steps(fit: Equating) -> list[str]:
         _adjustment(fit),
         _approach(fit),
         _presmoothing(fit.presmoothing),
+        _irregularities(settings.get("presmooth", ())),
         _continuization(settings, fit.bandwidths),
     ]
     return [sentence for sentence in sentences if sentence]
@@ -97,7 +98,25 @@ def _method(settings: dict[str, Any]) -> str:
     if "parts" not in settings:
         return _METHODS[settings["method"]]
     pairs = zip(settings["parts"], settings["weights"], strict=True)
-    return "an average of " + " and ".join(f"{_method(p)} with weight {w:.3g}" for p, w in pairs)
+    return "an average of " + " and ".join(
+        f"{_method(p)}{_named_approach(p)} with weight {w:.3g}" for p, w in pairs
+    )
+
+
+def _named_approach(settings: dict[str, Any]) -> str:
+    return f", by the approach {settings['approach']}," if "approach" in settings else ""
+
+
+def _irregularities(models: Any) -> str:
+    kept = [
+        f"the {what} at {', '.join(f'{score:g}' for score in scores)}"
+        for model in models
+        if isinstance(model, dict)
+        for name, what in (("lumps", "frequencies"), ("teeth", "total frequency"))
+        for scores in (model.get(name), model.get(f"second_{name}"))
+        if scores
+    ]
+    return f"The smoothing kept {' and '.join(dict.fromkeys(kept))}." if kept else ""
 
 
 def _sampling(samples: list[dict[str, Any]]) -> list[str]:
@@ -133,6 +152,8 @@ def _adjustment(fit: Equating) -> str:
         way = f"their {len(balance['strata'])} cells"
     else:
         way = f"{len(balance['strata'])} strata of the propensity score (Wallin and Wiberg, 2019)"
+    if fit.settings["adjust"] != "raw" and "coefficients" not in fit.diagnostics["adjustment"]:
+        return f"The groups were adjusted by {way}. The propensity scores were given, and treated as known."
     return f"The groups were adjusted for the covariates{f' ({names})' * bool(names)} by {way}."
 
 
@@ -191,7 +212,7 @@ def _continuization(settings: dict[str, Any], bandwidths: dict[str, float]) -> s
         return (
             f"The function was postsmoothed by cubic splines with S = {smoothness:g} (Kolen, 1984)."
         )
-    if not bandwidths:
+    if "kernel" not in settings:
         return ""
     kernels = " and ".join(dict.fromkeys(settings["kernel"]))
     kernels = kernels.replace("gaussian", "Gaussian").replace("epanechnikov", "Epanechnikov")
@@ -199,9 +220,12 @@ def _continuization(settings: dict[str, Any], bandwidths: dict[str, float]) -> s
         f"chosen by {_SELECTORS.get(way, way)}" if isinstance(way, str) else "fixed in advance"
         for way in settings["bandwidth"]
     ]
+    values = (
+        f" of {bandwidths['x']:.3g} for X and {bandwidths['y']:.3g} for Y," if bandwidths else ""
+    )
     return (
-        f"The {kernels} kernel made the distributions continuous, with bandwidths of "
-        f"{bandwidths['x']:.3g} for X and {bandwidths['y']:.3g} for Y, {' and '.join(dict.fromkeys(ways))}."
+        f"The {kernels} kernel made the distributions continuous, with bandwidths{values} "
+        f"{' and '.join(dict.fromkeys(ways))}."
     )
 
 
@@ -209,6 +233,8 @@ def _errors(fit: Equating) -> list[str]:
     samples = fit.summary.samples
     if not samples:
         return ["The item parameters were treated as exact, so no standard errors were estimated."]
+    if fit.settings["method"] == "identity":
+        return ["Nothing was estimated, so the standard errors are zero."]
     counted = {
         "the weights": any("effective_size" in sample for sample in samples),
         "the clusters": any("clusters" in sample for sample in samples),
@@ -217,6 +243,11 @@ def _errors(fit: Equating) -> list[str]:
     allowed = " and ".join(name for name, applies in counted.items() if applies)
     way = "the delta method" if fit.see_method == "analytic" else "the bootstrap"
     sentences = [f"Standard errors came from {way}{f', allowing for {allowed}' * bool(allowed)}."]
+    if "weights" in fit.diagnostics and fit.see_method == "analytic":
+        sentences.append(
+            "They are those of the forms taken first, enlarged by the distance from that equating, "
+            "since the chosen weights can hide a bias."
+        )
     if fit.bootstrap:
         sentences.append(
             f"They were checked by {fit.bootstrap['replicates']:,} bootstrap replicates."

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+import re
 import shlex
 import warnings
 from collections.abc import Callable, Iterator
@@ -31,6 +32,8 @@ from evenscore.report.text import facts, reporting_facts, title
 from evenscore.scores.samples import Sample
 from evenscore.version import __version__
 
+# The table of samples tells these.
+_EXCLUSION = re.compile(r"(Link \d+: )?Left out [\d,]+ examinee")
 _CAPTIONS = {
     "function": "The equating function less the identity",
     "see": "The standard error of equating",
@@ -121,7 +124,7 @@ def report_html(fit: Equating) -> str:
     evidence = [_evidence(link, f"Link {i}" * bool(fit.links)) for i, link in enumerate(links, 1)]
     checks = [("", check) for check in table_checks(fit)]
     checks += [(part.label, check) for part in evidence for check in part.checks]
-    command = None if fit.inverted else fit.provenance.get("command")
+    command = fit.provenance.get("command")
     return (
         _templates()
         .get_template("report.html")
@@ -133,7 +136,7 @@ def report_html(fit: Equating) -> str:
             headings=_HEADINGS,
             pictures=_pictures(fit, "function", "see"),
             checks=checks,
-            notes=[note for note in fit.notes if "Left out" not in note or "missing" not in note],
+            notes=[note for note in fit.notes if not _EXCLUSION.match(note)],
             samples=_samples(fit),
             moments=_moments(links),
             evidence=evidence,
@@ -188,7 +191,8 @@ def _evidence(fit: Equating, label: str) -> Evidence:
         if fits := form_fits(fit):
             found.checks.append(fit_check(fit, fits))
         others = sensitivity(fit, "method")
-        found.checks.append(method_check(fit, others))
+        if counts := fit.counts:
+            found.checks.append(method_check(fit, others, counts[0]))
         found.pictures.append(_picture("Other methods", partial(plot_sensitivity, others)))
     except EvenscoreError as error:
         found.facts.append(("Not checked", f"The fit, and the sensitivity to the method. {error}"))

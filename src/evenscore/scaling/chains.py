@@ -70,6 +70,7 @@ def _joined(links: tuple[Equating, ...], inverted: bool) -> Equating:
     for index in set(range(len(links))) - set(together):
         own = np.interp(route.stops[index], links[index].scores, links[index].see)
         variance = variance + (own * route.onward(index)) ** 2
+        see_method = "bootstrap" if links[index].see_method == "bootstrap" else see_method
     details = Details(
         summary=lambda: _summary(links, sets),
         no_data=lambda: _unsupported(route),

@@ -1,6 +1,5 @@
 """Carrying a cut score over to the new form."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,10 +33,9 @@ def cut_score(fit: Equating, cut: float, *, on_scale: bool = False) -> Equating:
     exact = float(np.interp(threshold, fit.equated, fit.scores))
     down, up = interpolate(fit.equated, source.position(np.array(exact)) + np.array([-0.5, 0.5]))
     see = float(np.interp(exact, fit.scores, fit.see) * source.step / max(up - down, 1e-12))
-    limits = (
-        lowest_passing(fit.upper),
-        lowest_passing(fit.lower),
-    )
+    # A sparse row far below can have a limit that reaches the cut, so go down only to the first miss.
+    unbroken = np.minimum.accumulate(fit.upper[::-1])[::-1]
+    limits = lowest_passing(unbroken), lowest_passing(fit.lower)
     record = {
         "cut": float(cut),
         "on_scale": on_scale,
@@ -49,7 +47,7 @@ def cut_score(fit: Equating, cut: float, *, on_scale: bool = False) -> Equating:
         "highest": limits[1],
         "pass_rates": _pass_rates(fit, threshold, raw, limits),
     }
-    return replace(fit, reporting=fit.reporting | {"cut": record})
+    return fit.amended(reporting=fit.reporting | {"cut": record})
 
 
 def _threshold(fit: Equating, cut: float) -> float:

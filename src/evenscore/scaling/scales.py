@@ -1,6 +1,5 @@
 """Composing an equating with the old form's reporting scale."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -57,7 +56,7 @@ def scale(
         warn(
             f"The cut of {reporting.pop('cut')['cut']:g} was on the scale that this replaces. Give it again."
         )
-    return replace(fit, added_columns=added, reporting=reporting)
+    return fit.amended(added_columns=added, reporting=reporting)
 
 
 def interpolate(values: Array, positions: Array) -> Array:

@@ -40,3 +40,7 @@ def correlation(counts: Array) -> float:
     return float(
         x @ shares @ y / np.sqrt((shares.sum(axis=1) @ x**2) * (shares.sum(axis=0) @ y**2))
     )
+
+
+def standard_deviation(scores: Array, counts: Array) -> float:
+    return float(np.cov(scores, aweights=counts, ddof=0) ** 0.5)

@@ -48,12 +48,12 @@ def split_forms(data: Any, column: str, values: Any = None) -> tuple[pd.DataFram
 def from_wide(table: Any, rows: str = "score", columns: str = "anchor") -> pd.DataFrame:
     """A wide frequency table as a long one, with the columns `rows`, `columns` and "count".
 
-    Its column `rows`, or else its first, holds one score. The others are named for a second score
-    or a form.
-    An empty cell counts nobody. A last row or column of totals is checked, and left out.
+    One score is in its column `rows`, or else in its own index or its first column. The other
+    columns are named for a second score or a form. An empty cell counts nobody. A last row or
+    column of totals is checked, and left out.
     """
     source = Source.of(table, "the table")
-    frame = source.frame
+    frame = _with_score_column(source.frame, rows)
     if frame.shape[1] < 3 or frame.empty:
         raise DataError(
             f"{source.name} is not a wide table. It needs a column of scores, and then a column of "
@@ -76,6 +76,11 @@ def from_wide(table: Any, rows: str = "score", columns: str = "anchor") -> pd.Da
         names, counts = names[:-1], _without_margin(counts.T, "column", source).T
     if column_key(scores.iloc[-1]) in _MARGINS:
         scores, counts = scores.iloc[:-1], _without_margin(counts, "row", source)
+    if scores.dropna().duplicated().any():
+        raise DataError(
+            f"Column {scores.name!r} of {source.name} repeats a value, so it is not a wide table's "
+            "scores. Put those in the first column, once each."
+        )
     long = pd.DataFrame(
         {
             rows: _with_points(scores).repeat(len(names)),
@@ -86,6 +91,14 @@ def from_wide(table: Any, rows: str = "score", columns: str = "anchor") -> pd.Da
     )
     long.attrs["file"] = source.name
     return long
+
+
+def _with_score_column(frame: pd.DataFrame, rows: str) -> pd.DataFrame:
+    """A frame that pandas has cross-tabulated holds its scores in the index."""
+    if "file" in frame.attrs or frame.empty or matching_columns(list(frame.columns), rows):
+        return frame
+    in_index = frame.index.name is not None or not isinstance(frame.columns[0], str)
+    return frame.reset_index(names=rows) if in_index else frame
 
 
 def _with_points(labels: "pd.Series[Any]") -> Any:

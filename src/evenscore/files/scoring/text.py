@@ -85,7 +85,8 @@ class _Extender:
         if is_single and not has_commas:
             self._delimiter = "\t" if scorer.name.lower().endswith(".tsv") else ","
         # Semicolons mark a spreadsheet that expects decimal commas, unless the file shows otherwise.
-        mark = "," if self._delimiter == ";" and decimal != "." and not has_points else "."
+        usual = "," if self._delimiter == ";" and not has_points else "."
+        mark = "." if self._delimiter == "," else decimal or usual
         columns = [
             [f"{v:.10g}" if name == "reported" else f"{v:.6f}" for v in values[:-1]] + [""]
             for name, values in scorer.added.items()
