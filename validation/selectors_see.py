@@ -35,4 +35,4 @@ def main(wanted):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or [*SELECTORS, *CRITERIA])
+    main(sys.argv[1:] or list(dict.fromkeys([*SELECTORS, *CRITERIA])))
