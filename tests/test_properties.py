@@ -202,3 +202,13 @@ def test_rows_with_a_rank_of_0_are_marked():
         from_counts([0, 10, 120, 870], [0, 3, 90, 907]), kernel="epanechnikov", bandwidth=20
     )
     assert fit.table["no_data"][fit.see == 0].tolist() == [True, True]
+
+
+def test_a_long_form_has_the_same_see_in_blocks(monkeypatch):
+    whole = es.equate(design("internal"), approach="pse", presmooth=3)
+    monkeypatch.setattr("evenscore.equating.accuracy._PAIRS_AT_ONCE", 200)
+    in_blocks = es.equate(design("internal"), approach="pse", presmooth=3)
+    assert (in_blocks.equated, in_blocks.see) == (
+        pytest.approx(whole.equated),
+        pytest.approx(whole.see),
+    )

@@ -88,3 +88,9 @@ def test_a_frequency_table_without_its_count_is_refused():
     table = pd.DataFrame({"score": range(5), "Count": [3, 9, 20, 8, 1]})
     with pytest.raises(es.DataError, match="column 'Count' as the count"):
         es.EG(table, table, score_range=(0, 4))
+
+
+def test_stray_spaces_far_down_a_long_file(tmp_path):
+    (tmp_path / "a.csv").write_text("id,score\n" + "1,2\n" * 30_000 + "2, 3 \n3, NA\n4,NA \n")
+    scores = es.read_table(tmp_path / "a.csv", ["score"])["score"]
+    assert (scores.iloc[-3], scores.isna().sum()) == (3, 2)

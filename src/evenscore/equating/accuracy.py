@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evenscore.arrays import Array
+from evenscore.arrays import Array, chunks
 from evenscore.designs.targets import Mixtures
 from evenscore.equating.blend import BlendedRun
 from evenscore.equating.conversions import Chain, Conversion
@@ -11,6 +11,7 @@ from evenscore.scores.distributions import Distribution
 from evenscore.scores.response import Response
 
 MOMENTS = 10
+_PAIRS_AT_ONCE = 1_000_000
 
 
 def respond(
@@ -46,9 +47,21 @@ def equated_with_errors(run: Run | BlendedRun, inverted: bool = False) -> tuple[
         values = conversion(conversion.source.scores[None])
         unbiased, errors = equated_with_errors(run.weighing.unbiased, inverted)
         return values, np.hypot(errors, values - unbiased)
-    values, responses = respond(run, conversion)
-    variance = run.sampling.variance(dict(enumerate(responses)))
-    return values, standard_errors(variance + np.zeros(values.shape), conversion)
+    # A derivative has an entry for each two scores, so a long form goes in blocks.
+    source, longest = conversion.source, max(conversion.source.size, conversion.target.size)
+    blocks = [source.scores[None, block] for block in chunks(source.size, longest, _PAIRS_AT_ONCE)]
+    parts = [
+        _with_variance(run, conversion, scores) for scores in (blocks if blocks[1:] else [None])
+    ]
+    values, variance = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=2)
+    return values, standard_errors(variance, conversion)
+
+
+def _with_variance(
+    run: Run | BlendedRun, conversion: Conversion, scores: Array | None
+) -> tuple[Array, Array]:
+    values, responses = respond(run, conversion, scores)
+    return values, run.sampling.variance(dict(enumerate(responses))) + np.zeros(values.shape)
 
 
 def standard_errors(variance: Array, conversion: Conversion) -> Array:

@@ -110,7 +110,8 @@ def read_delimited(
                 index_col=False,
                 dtype=dict.fromkeys(as_text, str) or None,
                 skip_blank_lines=False,
-                skipinitialspace=True,
+                # It slows the reading by a third, and numbers are read with their spaces anyway.
+                skipinitialspace=layout.delimiter.encode() + b" " in content.replace(b"\0", b""),
                 keep_default_na=False,
                 na_values=MISSING_WORDS,
                 decimal=decimal or ".",
@@ -151,6 +152,7 @@ def _marked_numbers(column: "pd.Series[Any]", name: str, decimal: str | None) ->
         return None
     codes, distinct = pd.factorize(column)
     texts = pd.Series(distinct, dtype=object).astype(str).str.strip()
+    texts = texts.mask(texts.isin(MISSING_WORDS), "")
     readings = number_readings(texts, decimal or ".,")
     if len(readings) == 2 and not np.array_equal(readings[0], readings[1], equal_nan=True):
         raise ambiguous(column.name, name, texts[texts.str.contains("[.,]")].iloc[0])

@@ -74,7 +74,7 @@ class Link:
             equations, slopes = self._equations(constants, *self.common)
             step = np.linalg.lstsq(slopes, equations)[0]
             constants = constants - step / max(1, 2 * np.abs(step).max() / constants[0])
-            if np.abs(step).max() < 1e-10:
+            if np.abs(step).max() < 1e-8:
                 return constants
         raise FitError(f"The {self.method} linking does not converge. Check the common items.")
 
