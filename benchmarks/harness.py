@@ -13,11 +13,8 @@ BUDGET_SECONDS = 1.0
 
 
 def seconds(work):
-    """The best of as many calls as fit in the budget, after one to warm up if it is not slow."""
-    start = time.perf_counter()
+    """The best of as many calls as fit in the budget, after one to warm up."""
     work()
-    if (first := time.perf_counter() - start) > 10 * BUDGET_SECONDS:
-        return first
     times = []
     while len(times) < 3 or sum(times) < BUDGET_SECONDS:
         start = time.perf_counter()

@@ -16,9 +16,14 @@ EQUATE = "equate sg in.csv --range 0:30"
 
 
 def start(line, largest_file=resource.RLIM_INFINITY, **streams):
+    def prepare():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file,) * 2)
+        # A shell starts background jobs with this signal ignored, and their children inherit that.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
     return subprocess.Popen(
         [sys.executable, "-m", "evenscore", *line.split()],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file,) * 2),
+        preexec_fn=prepare,
         text=True,
         **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams,
     )
