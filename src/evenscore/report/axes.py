@@ -1,6 +1,6 @@
 """What every plot does with its matplotlib axes."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from evenscore.report.layout import printable
 
@@ -27,12 +27,5 @@ def prepared(ax: "Axes | None") -> "Axes":
 
 def finished(ax: "Axes", across: str, up: str) -> "Axes":
     ax.set(xlabel=across, ylabel=up)
-    # Above the axes a legend hides nothing, but a title needs that place.
-    above: dict[str, Any] = {
-        "loc": "lower left",
-        "bbox_to_anchor": (0, 1),
-        "ncols": 2,
-        "borderaxespad": 0,
-    }
-    ax.legend(frameon=False, fontsize="small", **({} if ax.get_title() else above))
+    ax.legend(fontsize="small", edgecolor="none", framealpha=0.75)
     return ax

@@ -225,7 +225,10 @@ def _picture(caption: str, draw: Callable[[Any], Any]) -> Picture:
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        draw(figure.add_subplot())
+        draw(ax := figure.add_subplot())
+        # The page has the captions, so the legend can stand above the axes, where it hides nothing.
+        above: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
+        ax.legend(frameon=False, fontsize="small", ncols=2, **above)
         figure.savefig(image, format="svg", metadata={"Date": None})
     return Picture(caption, base64.b64encode(image.getvalue()).decode())
 
