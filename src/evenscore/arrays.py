@@ -24,6 +24,11 @@ def transposed(matrices: Array) -> Array:
     return matrices.swapaxes(-1, -2)
 
 
+def weighted_gram(matrix: Array, weights: Array) -> Array:
+    blocks = chunks(len(weights), len(matrix))
+    return np.asarray(sum((matrix[:, b] * weights[b]) @ matrix[:, b].T for b in blocks))
+
+
 def nearest_filled(filled: Mask) -> Array:
     """For each place along the last axis, the nearest one that is filled."""
     size = filled.shape[-1]

@@ -1,7 +1,7 @@
 """What every design has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -19,7 +19,6 @@ from evenscore.scores.samples import Sample, resample_counts
 from evenscore.scores.sampling import Placed, Sampling, pools_of
 from evenscore.scores.tabulating import left_out_note
 
-_SIMPLE = Sampling()
 _FEW_CLUSTERS = 20
 
 
@@ -115,14 +114,13 @@ class Design(ABC):
     @property
     def cells(self) -> int:
         """The numbers that one replicate needs at a time, to size the batches."""
-        draws = sum(len(pool.counts) for pool in self.sampling.pools)
-        return sum(sample.counts.size for sample in self.samples) + draws
+        return sum(sample.counts.size for sample in self.samples) + self.sampling.kinds
 
     @cached_property
     def sampling(self) -> Sampling:
         """How the samples were drawn, by their indices."""
         sets = [{i: self.placed(i)} for i, s in enumerate(self.samples) if not s.is_simple]
-        return Sampling(pools_of(sets)) if sets else _SIMPLE
+        return Sampling(pools_of(sets))
 
     @property
     def given(self) -> "Design":
@@ -168,7 +166,12 @@ class Design(ABC):
         return [sample.counts[None] for sample in self.samples]
 
     def resample(self, rng: np.random.Generator, replicates: int) -> list[Array]:
-        pooled = self.sampling.resample(rng, replicates)
+        return self.completed(self.sampling.resample(rng, replicates), rng, replicates)
+
+    def completed(
+        self, pooled: Mapping[int, Array], rng: np.random.Generator, replicates: int
+    ) -> list[Array]:
+        """A draw for each sample: the one that its pool gave, or else a simple one."""
         return [
             self.shaped(i, pooled[i]) if i in pooled else self.resample_one(i, rng, replicates)
             for i in range(len(self.samples))

@@ -48,7 +48,7 @@ def smoothed(values: Array, errors: Array, covered: Mask, smoothness: float) -> 
 
     Newton's method on the tension starts from the straight line, and never overshoots.
     """
-    values, inner, allowed = values.copy(), _inner(covered), smoothness * covered.sum(axis=1)
+    inner, allowed = _inner(covered), smoothness * covered.sum(axis=1)
     bends, variances = _second_difference(values), np.square(errors) * covered
     members, tension = np.flatnonzero(allowed > 0), np.zeros(len(values))
     misses = np.zeros(values.shape)

@@ -138,13 +138,11 @@ def _resampler(designs: Sequence[Design]) -> Callable[[np.random.Generator, int]
 
     def draw(rng: np.random.Generator, size: int) -> list[Array]:
         pooled = sampling.resample(rng, size)
-        return [
-            design.shaped(s, pooled[d, s])
-            if (d, s) in pooled
-            else design.resample_one(s, rng, size)
-            for d, design in enumerate(designs)
-            for s in samples
-        ]
+        by_design = (
+            {s: v for (owner, s), v in pooled.items() if owner == d} for d in range(len(designs))
+        )
+        pairs = zip(designs, by_design, strict=True)
+        return [part for design, own in pairs for part in design.completed(own, rng, size)]
 
     return draw
 

@@ -44,8 +44,7 @@ class Overlap:
             else:
                 raise _unmatched(samples)
         self.sampling = Sampling([*pools, *pools_of(by_rows)])
-        draws = sum(len(pool.counts) for pool in self.sampling.pools)
-        self.cells = max(estimator.cells for estimator in estimators) + draws
+        self.cells = max(estimator.cells for estimator in estimators) + self.sampling.kinds
 
     def _sample(self, member: Member) -> Sample:
         return self.designs[member[0]].samples[member[1]]

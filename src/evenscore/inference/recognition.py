@@ -23,15 +23,17 @@ _CHANCE_OF_LIKENESS = 1e-6
 def same_examinees(designs: Sequence[Design]) -> list[list[Member]]:
     """Every sample, in sets of the same examinees. Two samples of one design never are."""
 
-    def sample(member: Member) -> Sample:
-        own = designs[member[0]].samples[member[1]]
-        return own if own.unweighted is None else replace(own, counts=own.unweighted)
+    plain = {
+        (d, s): own if own.unweighted is None else replace(own, counts=own.unweighted)
+        for d, design in enumerate(designs)
+        for s, own in enumerate(design.samples)
+    }
 
     def form_axes(member: Member) -> list[int]:
         return [axis for form in designs[member[0]].forms for s, axis in form if s == member[1]]
 
     def recognises(one: Member, other: Member) -> bool:
-        a, b = sample(one), sample(other)
+        a, b = plain[one], plain[other]
         if a.equals(b) or mostly_the_same(a, b):
             return True
         return min(a.size, b.size) >= _LEAST_TO_RECOGNISE and any(
@@ -42,8 +44,8 @@ def same_examinees(designs: Sequence[Design]) -> list[list[Member]]:
     sets: list[list[Member]] = []
     for d in sorted(range(len(designs)), key=lambda d: len(designs[d].samples)):
         earlier = list(sets)
-        for s, own in enumerate(designs[d].samples):
-            if s < len(earlier) and sample(earlier[s][0]).equals(own):
+        for s in range(len(designs[d].samples)):
+            if s < len(earlier) and plain[earlier[s][0]].equals(plain[d, s]):
                 earlier[s].append((d, s))
             elif found := [members for members in earlier if recognises(members[0], (d, s))]:
                 min(found, key=lambda members: members[0][1] != s).append((d, s))

@@ -43,7 +43,8 @@ class Route:
         own = respond(link.origin.run, link.conversion, self.stops[index][None] if index else None)
         if index == len(self.links) - 1:
             return own[1]
-        return [part.mapped(partial(np.multiply, self.onward(index))) for part in own[1]]
+        carried = partial(np.multiply, self.onward(index))
+        return [part.mapped(carried) for part in own[1]]
 
     def equated(self, draws: Mapping[int, Sequence[Array]]) -> Array:
         """The chain's end, with some links estimated again from their draws."""

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from evenscore.arrays import Array
+from evenscore.designs.nec.balance import largest_differences
 from evenscore.equating.result import Equating
 from evenscore.inference.sensitivity import Sensitivity
 from evenscore.presmoothing.diagnostics import freeman_tukey
@@ -96,7 +97,7 @@ def data_checks(fit: Equating) -> Iterator[Check]:
             "errors do not show, and post-stratification most.",
         )
     if rows := fit.diagnostics.get("balance", {}).get("covariates"):
-        before, after = (max(row[when] for row in rows) for when in ("before", "after"))
+        before, after = largest_differences(rows)
         yield _check(
             "The groups",
             f"On the covariates, they differ by up to {before:.2f} SD, and {after:.2f} after adjusting.",

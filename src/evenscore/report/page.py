@@ -6,7 +6,7 @@ import io
 import re
 import shlex
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -21,6 +21,7 @@ from evenscore.errors import EvenscoreError, RowsNeeded, SettingError
 from evenscore.files.writing import REPORT_FORMATS, check_output, write_files
 from evenscore.inference.compare import Comparison
 from evenscore.inference.fit import form_fits
+from evenscore.inference.routes import Route
 from evenscore.inference.sensitivity import sensitivity
 from evenscore.presmoothing.diagnostics import shape_of
 from evenscore.report.comparisons import COMPARISON_TITLE, comparison_facts
@@ -120,7 +121,7 @@ def write_report(fit: Equating, path: str | PathLike[str]) -> None:
 
 
 def report_html(fit: Equating) -> str:
-    links = fit.links or (fit,)
+    links = Route.of(fit).links
     evidence = [_evidence(link, f"Link {i}" * bool(fit.links)) for i, link in enumerate(links, 1)]
     checks = [("", check) for check in table_checks(fit)]
     checks += [(part.label, check) for part in evidence for check in part.checks]
@@ -165,7 +166,7 @@ def _samples(fit: Equating) -> pd.DataFrame:
     return frame.rename(columns=_HEADINGS)
 
 
-def _moments(links: tuple[Equating, ...]) -> pd.DataFrame:
+def _moments(links: Sequence[Equating]) -> pd.DataFrame:
     rows = [
         {"Scores": f"{v.column} in {s.name}", "Range": str(v.range)}
         | shape_of(v.range.scores, s.margin(axis))
@@ -175,7 +176,7 @@ def _moments(links: tuple[Equating, ...]) -> pd.DataFrame:
     return pd.DataFrame(rows).drop_duplicates().rename(columns=_HEADINGS)
 
 
-def _score_tables(links: tuple[Equating, ...]) -> list[Sample]:
+def _score_tables(links: Sequence[Equating]) -> list[Sample]:
     return [s for link in links if link.summary.samples for s in link.details.design().samples]
 
 
@@ -233,7 +234,7 @@ def _picture(caption: str, draw: Callable[[Any], Any]) -> Picture:
     return Picture(caption, base64.b64encode(image.getvalue()).decode())
 
 
-def _table_digests(links: tuple[Equating, ...]) -> list[tuple[str, str]]:
+def _table_digests(links: Sequence[Equating]) -> list[tuple[str, str]]:
     """The same for any file format and any order of the rows."""
     tables = [(s.name, s.counts.round(6).astype("<f8").tobytes()) for s in _score_tables(links)]
     return list(dict.fromkeys((name, hashlib.sha256(table).hexdigest()) for name, table in tables))

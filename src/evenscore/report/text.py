@@ -3,6 +3,7 @@
 from typing import Any
 
 from evenscore.designs.base import DESIGNS
+from evenscore.designs.nec.balance import largest_differences
 from evenscore.equating.resampling import failure_note
 from evenscore.equating.result import Equating
 from evenscore.inference.bootstrap import Bootstrap
@@ -145,7 +146,7 @@ def _adjustment(record: dict[str, Any], balance: dict[str, Any]) -> list[tuple[s
         made = f"{len(balance['strata'])} {'cells' if 'cells' in record else 'strata'}"
     lines = [("Groups", f"{made}; overlap {balance['overlap']:.0%}")]
     if rows := balance["covariates"]:
-        before, after = (max(row[when] for row in rows) for when in ("before", "after"))
+        before, after = largest_differences(rows)
         text = f"largest difference {before:.3f} SD before and {after:.3f} after; "
         text += f"{balance['share_balanced']:.0%} under 0.1"
         lines.append(("Balance", text + " within strata" * bool(balance["strata"])))

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from evenscore.arrays import Array, chunks
+from evenscore.arrays import Array, weighted_gram
 from evenscore.scores.influence import Influence, Product
 from evenscore.scores.response import ByRow, Change
 
@@ -57,8 +57,7 @@ class RowResponse(ByRow):
         if self.linear:
             terms = np.concatenate([terms * factor for terms, factor, _ in self.linear])
             slopes = np.concatenate([slopes for *_, slopes in self.linear])
-            blocks = chunks(len(counts), len(terms))
-            dual = sum((terms[:, b] * counts[b]) @ terms[:, b].T for b in blocks) @ slopes
+            dual = weighted_gram(terms, counts) @ slopes
             if table:
                 dual += 2 * table.influence.summed(table.tables(*(terms * counts)))
             parts.append(product(slopes[None], dual[None]))

@@ -106,6 +106,11 @@ class Sampling:
         return {k: d for pool in self.pools for k, d in pool.resample(rng, replicates).items()}
 
     @property
+    def kinds(self) -> int:
+        """How many counts one resample of the pools holds."""
+        return sum(len(pool.counts) for pool in self.pools)
+
+    @property
     def freedom(self) -> int | None:
         """The degrees of freedom of a variance, where clusters make them few."""
         return min((len(p.counts) - 1 for p in self.pools if p.is_clustered), default=None)
@@ -176,7 +181,8 @@ def _of_examinees(same: SameRows) -> Pool:
 
 def _of_weighted_units(key: Any, part: Placed, weights: Array) -> Pool:
     """A unit's examinees become equal ones with the same sum of weights, and of squared weights."""
-    masses = weights if part.rows.counts is None else weights * part.rows.counts
+    masses = part.rows.masses
+    assert masses is not None
     sums, squares = (
         np.bincount(part.units - MISSING, values, part.width + 1)[1:]
         for values in (masses, masses * weights)

@@ -75,3 +75,8 @@ class Balance:
             ],
             "share_balanced": float(np.mean(np.abs(within) < BALANCED)) if names else None,
         }
+
+
+def largest_differences(rows: Sequence[dict[str, Any]]) -> tuple[float, float]:
+    """Over a record's covariates: before adjusting, and after."""
+    return max(row["before"] for row in rows), max(row["after"] for row in rows)

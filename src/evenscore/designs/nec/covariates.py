@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenscore.arrays import Array, chunks
+from evenscore.arrays import Array, weighted_gram
 from evenscore.errors import DataError, SettingError
 from evenscore.options import some_of
 from evenscore.scores.columns import Source
@@ -195,8 +195,3 @@ def _standardised(terms: list[tuple[str, Array]], counts: Array, notes: list[str
             "Every covariate is constant, so none can adjust for the groups. Check them."
         )
     return Terms([terms[i][0] for i in kept], matrix, centres[kept], scales[kept], notes)
-
-
-def weighted_gram(matrix: Array, weights: Array) -> Array:
-    blocks = chunks(len(weights), len(matrix))
-    return np.asarray(sum((matrix[:, b] * weights[b]) @ matrix[:, b].T for b in blocks))
